@@ -1,0 +1,79 @@
+"""Frontmatter as people write it: every value is text, a list or a mapping, never a guessed type."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from frontmatter.default_handlers import YAMLHandler
+
+from conductor_md.project.errors import FileError
+
+MAX_CHARS = 64_000
+MAX_DEPTH = 12
+
+_HANDLER = YAMLHandler(fm_boundary=re.compile(r"^-{3,}[ \t]*$", re.M))
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_ENTRY = re.compile(r"^([\w-]+):[ \t]+(\S.*(?:\n[ \t]+\S.*)*)", re.M)
+_QUOTED = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')\s*(?:#.*)?""", re.S)
+_PROSE_KEYS = ("name", "description")
+
+
+def split(text: str, path: Path) -> tuple[dict[str, Any], dict[str, int], str]:
+    """The frontmatter with lower-case keys, the line of each key, and the body."""
+    opened = text.lstrip()
+    if not _HANDLER.detect(opened):
+        return {}, {}, text
+    first = text.count("\n", 0, len(text) - len(opened)) + 1
+    try:
+        source, body = _HANDLER.split(opened)
+    except ValueError:
+        raise FileError(path, first, "the frontmatter is never closed", "end it with a line `---`") from None
+    if len(source) > MAX_CHARS:
+        raise FileError(path, first, "the frontmatter is too long", f"the limit is {MAX_CHARS:,} characters")
+    source = _ENTRY.sub(_quote_prose, source)
+    try:
+        lines = _key_lines(source, path, first)
+        meta = _HANDLER.load(source, Loader=_LOADER) or {}
+    except yaml.YAMLError as error:
+        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+        cause = f"the frontmatter is not valid YAML ({getattr(error, 'problem', None) or 'bad character'})"
+        raise FileError(path, first + (mark.line if mark else 0), cause, "write `key: value`") from None
+    if not isinstance(meta, dict):
+        raise FileError(path, first + 1, "the frontmatter has no keys", "write `key: value` lines")
+    return {key.lower(): value for key, value in meta.items()}, lines, body
+
+
+def _quote_prose(entry: re.Match[str]) -> str:
+    """Quote a sentence that YAML would cut at ` #` or reject for its `: `."""
+    key, value = entry.groups()
+    if value[0] in "|>" or _QUOTED.fullmatch(value):
+        return entry[0]
+    if key.lower() in _PROSE_KEYS or (value[0] not in "[{&#\"'" and ": " in value.partition(" #")[0]):
+        return f"{key}: {json.dumps(' '.join(value.split()), ensure_ascii=False)}" + "\n" * value.count("\n")
+    return entry[0]
+
+
+def _key_lines(source: str, path: Path, first: int) -> dict[str, int]:
+    """Find the top-level keys, refusing what could blow up in size before anything is built."""
+    lines: dict[str, int] = {}
+    depth = nodes = 0
+    is_mapping = False
+    for event in yaml.parse(source, Loader=_LOADER):
+        line = first + event.start_mark.line
+        if isinstance(event, yaml.AliasEvent):
+            raise FileError(path, line, "YAML aliases are not supported", "write the value out, or quote it")
+        if depth == 0:
+            is_mapping = isinstance(event, yaml.MappingStartEvent)
+        elif depth == 1 and is_mapping and isinstance(event, yaml.NodeEvent):
+            if nodes % 2 == 0:
+                key = getattr(event, "value", "").lower()
+                if key in lines:
+                    raise FileError(path, line, f"`{key}` is also set on line {lines[key]}", "keep one")
+                lines[key] = line
+            nodes += 1
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise FileError(path, line, "the frontmatter is nested too deeply", f"the limit is {MAX_DEPTH}")
+    return lines

@@ -1,0 +1,157 @@
+"""A Markdown file as frontmatter, sections, fields and bullets, each with its line.
+
+Importing this module is slow. Code that runs on every prompt reaches it only to refill a cache.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mistune
+
+from conductor_md.project import front
+from conductor_md.project.errors import FileError, suggest
+from conductor_md.project.files import read_text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?(.*)")
+_FIELD = re.compile(r"\s*(?:[-*+]\s+)?\**([A-Za-z][A-Za-z _-]{0,30}?)\**\s*[:：](?:\*\*)?\s*(.*)")
+_LIST_ITEM = re.compile(r"(?:`[^`]*`|\{[^{}]*\}|[^,，、;；])+")
+
+
+class Block(NamedTuple):
+    """A "heading", "fence", "comment" or "text" (lines with no blank one between), as written."""
+
+    kind: str
+    line: int
+    text: str
+    level: int = 0
+
+
+class Cell(NamedTuple):
+    text: str
+    line: int
+
+
+class Section(NamedTuple):
+    """A heading and the blocks up to the next heading. Text before the first heading has level 0."""
+
+    path: Path
+    title: str
+    level: int
+    line: int
+    blocks: tuple[Block, ...]
+
+    def lines(self) -> Iterator[Cell]:
+        """The lines outside fences and comments."""
+        for block in self.blocks:
+            if block.kind == "text":
+                for offset, text in enumerate(block.text.split("\n")):
+                    yield Cell(text, block.line + offset)
+
+    def bullets(self) -> list[Cell]:
+        return [Cell(m[1].strip(), line) for text, line in self.lines() if (m := _BULLET.match(text))]
+
+    def fields(self, known: Collection[str], *, bulleted: bool = True) -> dict[str, Cell]:
+        """The `Key: value` lines, by lower-case key. A key that is not *known*, or repeats, is an error."""
+        found: dict[str, Cell] = {}
+        for text, line in self.lines():
+            if not (match := _FIELD.match(text)) or (not bulleted and _BULLET.match(text)):
+                continue
+            key = " ".join(match[1].lower().split())
+            if key not in known:
+                raise FileError(self.path, line, f"unknown field {match[1]!r}", suggest(key, known))
+            if key in found:
+                raise FileError(self.path, line, f"{key!r} is also set on line {found[key].line}", "keep one")
+            found[key] = Cell(match[2].strip(), line)
+        return found
+
+
+class Document(NamedTuple):
+    path: Path
+    meta: dict[str, Any]
+    meta_lines: dict[str, int]
+    sections: tuple[Section, ...]
+
+    def error(self, key: str, cause: str, remedy: str = "") -> FileError:
+        """An error at the line of a frontmatter key."""
+        return FileError(self.path, self.meta_lines.get(key, 1), cause, remedy)
+
+    def check_format(self, newest: int = 1) -> None:
+        """Refuse a file that a later release wrote. A file without `format:` has format 1."""
+        found = str(self.meta.get("format", "1"))
+        if found not in map(str, range(1, newest + 1)):
+            raise self.error("format", f"format {found} is unknown to this release", "upgrade conductor-md")
+
+
+def read_document(path: Path) -> Document:
+    return parse_document(read_text(path), path)
+
+
+def parse_document(text: str, path: Path) -> Document:
+    """Parse *text*; *path* names it in errors."""
+    if text.count("\0") * 20 > len(text):
+        raise FileError(path, 1, "the file is binary, not text", "remove it, or save it as UTF-8")
+    text = _CONTROL.sub("", text.replace("\r\n", "\n"))
+    meta, meta_lines, body = front.split(text, path)
+    first = text.count("\n") - body.count("\n") + 1
+    groups: list[tuple[Block, list[Block]]] = [(Block("heading", first, ""), [])]
+    for block in parse_blocks(body, first):
+        if block.kind == "heading":
+            groups.append((block, []))
+        else:
+            groups[-1][1].append(block)
+    sections = (Section(path, head.text, head.level, head.line, tuple(rest)) for head, rest in groups)
+    return Document(path, meta, meta_lines, tuple(s for s in sections if s.level or s.blocks))
+
+
+def parse_blocks(body: str, line: int = 1) -> list[Block]:
+    """Split *body* into blocks. A fence that is never closed is closed at the end."""
+    body += "\n"
+    parser, state = _Spans(), mistune.BlockState()
+    state.process(body)
+    parser.parse(state, ["fenced_code", "atx_heading", "comment", "blank_line"])
+    blocks, cursor = [], 0
+    for start, end, token in [*parser.spans, (len(body), len(body), {"type": "blank_line"})]:
+        if text := body[cursor:start].rstrip():
+            blocks.append(Block("text", line, text))
+        line += body.count("\n", cursor, start)
+        raw = body[start:end].rstrip()
+        if token["type"] == "heading":
+            blocks.append(Block("heading", line, token["text"], token["attrs"]["level"]))
+        elif token["type"] == "block_code":
+            closed = "\n" in raw and raw.rpartition("\n")[2].strip().startswith(token["marker"])
+            blocks.append(Block("fence", line, raw if closed else f"{raw}\n{token['marker']}"))
+        elif token["type"] == "comment":
+            blocks.append(Block("comment", line, raw))
+        line += body.count("\n", start, end)
+        cursor = end
+    return blocks
+
+
+def split_list(value: object) -> tuple[str, ...]:
+    """The items of a frontmatter list or of comma-separated text. Backticks keep an item whole."""
+    items = value if isinstance(value, list) else _LIST_ITEM.findall(str(value or ""))
+    return tuple(text for item in items if (text := str(item).strip().strip("`").strip()))
+
+
+class _Spans(mistune.BlockParser):
+    """Records where each block lies, which mistune's own tokens leave out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.spans: list[tuple[int, int, dict[str, Any]]] = []
+        self.register("comment", r"^ {0,3}<!--", _parse_comment)
+
+    def parse_method(self, m: re.Match[str], state: mistune.BlockState) -> int | None:
+        end = super().parse_method(m, state)
+        if end:
+            self.spans.append((m.start(), end, state.tokens[-1]))
+        return end
+
+
+def _parse_comment(_parser: object, match: re.Match[str], state: mistune.BlockState) -> int:
+    close = state.src.find("-->", match.end())
+    state.append_token({"type": "comment"})
+    return state.cursor_max if close < 0 else close + len("-->")

@@ -1,0 +1,45 @@
+"""Paths inside a project, and the globs that name them."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+_GLOB_PART = re.compile(r"(?:\*\*/)+|\*+|\?|\{[^{}]*\}|.", re.S)
+
+
+def inside(root: Path, path: str | Path) -> str | None:
+    """*path* relative to *root* once `..` and symlinks are resolved; None if that leaves *root*."""
+    resolved, top = Path(os.path.realpath(root / path)), os.path.realpath(root)
+    return resolved.relative_to(top).as_posix() if resolved.is_relative_to(top) else None
+
+
+def matches(path: str, globs: Iterable[str]) -> bool:
+    """Whether a relative path fits any glob, in any letter case.
+
+    As in .gitignore, a glob with no inner slash fits at any depth, and a folder covers its contents.
+    `{a,b}` is either.
+    """
+    path = path.replace("\\", "/").removeprefix("./")
+    return any(_pattern(glob).match(path) for glob in globs)
+
+
+@cache
+def _pattern(glob: str) -> re.Pattern[str]:
+    glob = glob.replace("\\", "/").rstrip("/")
+    depth = "" if "/" in glob else "(?:.*/)?"
+    body = _translate(glob.removeprefix("./").lstrip("/"))
+    return re.compile(f"{depth}{body}(?:/|$)", re.I | re.S)
+
+
+def _translate(glob: str) -> str:
+    parts = []
+    for part in _GLOB_PART.findall(glob):
+        if part.startswith("**"):
+            parts.append("(?:.*/)?" if part.endswith("/") else ".*")
+        elif len(part) > 1:
+            parts.append(f"(?:{'|'.join(map(_translate, part[1:-1].split(',')))})")
+        else:
+            parts.append({"*": "[^/]*", "?": "[^/]"}.get(part) or re.escape(part))
+    return "".join(parts)

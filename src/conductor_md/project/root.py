@@ -1,0 +1,115 @@
+"""The project's root, and its `.conductor/` folder layered over the kit."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from conductor_md.project.errors import ConductorError
+
+_PACKAGE = Path(__file__).parent.parent
+KIT = _PACKAGE / "kit" if (_PACKAGE / "kit").is_dir() else _PACKAGE.parent.parent
+
+
+class Project(NamedTuple):
+    root: Path
+    kit: Path = KIT
+
+    @classmethod
+    def find(cls, start: str | os.PathLike[str] = ".") -> "Project":
+        """The nearest folder with `.conductor/`, else the top of the worktree, else *start*.
+
+        The search passes through submodules and never leaves a worktree.
+        """
+        here = Path(start).resolve()
+        if not here.is_dir():
+            raise ConductorError(f"{start} is not a folder")
+        submodule = None
+        for folder in (here, *here.parents):
+            if (folder / ".conductor").is_dir() and (
+                folder == here or str(folder) != os.path.expanduser("~")
+            ):
+                return cls(folder)
+            if (git := _git_dir(folder)) is not None:
+                if git.parent.name == "worktrees" or "modules" not in git.parts or git.name == ".git":
+                    return cls(submodule or folder)
+                submodule = submodule or folder
+        return cls(submodule or here)
+
+    @property
+    def home(self) -> Path:
+        """The project's own `.conductor/` folder, which may not exist."""
+        return self.root / ".conductor"
+
+    def layers(self, name: str) -> list[Path]:
+        """The kit's file *name*, then the project's: those that exist."""
+        return [path for path in (self.kit / name, self.home / name) if path.exists()]
+
+    def files(self, folder: str, pattern: str = "*.md") -> list[Path]:
+        """The kit's files in *folder*, then the project's."""
+        return [path for layer in self.layers(folder) for path in sorted(layer.glob(pattern))]
+
+    @property
+    def git_dir(self) -> Path | None:
+        """Git's own folder for the worktree that holds the project."""
+        return next(filter(None, map(_git_dir, (self.root, *self.root.parents))), None)
+
+    def local_dir(self, name: str) -> Path:
+        """Create and return `.conductor/<name>/`, a folder that git ignores.
+
+        A folder that came with a clone could hold forged approvals, so one that git tracks is refused.
+        """
+        folder = self.home / name
+        if self.home.is_symlink() or folder.is_symlink():
+            raise ConductorError(f"{folder} is reached through a symbolic link; make it a real folder")
+        self._refuse_tracked(folder)
+        return folder
+
+    def cache_dir(self) -> Path:
+        """Where derived data goes: `.conductor/cache/` once the project is set up, else the user's cache."""
+        if chosen := os.environ.get("CONDUCTOR_CACHE_DIR"):
+            return Path(chosen)
+        if self.home.is_dir():
+            try:
+                return self.local_dir("cache")
+            except OSError:  # a read-only project
+                pass
+        return user_dir("cache")
+
+    def _refuse_tracked(self, folder: Path) -> None:
+        # Asking git costs a process, so its answer is kept until git's index changes.
+        git, stamp, note = self.git_dir, "no index", folder / "untracked"
+        if git is not None and (git / "index").exists():
+            index = (git / "index").stat()
+            stamp = f"{index.st_ino} {index.st_mtime_ns} {index.st_size}"
+        if note.is_file() and not note.is_symlink() and note.read_bytes() == stamp.encode():
+            return
+        if stamp != "no index":
+            import subprocess
+
+            command = ["git", "-c", "core.fsmonitor=", "ls-files", "--", f":(icase).conductor/{folder.name}"]
+            if subprocess.run(command, cwd=self.root, capture_output=True, check=False).stdout:
+                raise ConductorError(
+                    f"git tracks files in {folder}, which holds this machine's own records; "
+                    f"run `git rm -r .conductor/{folder.name}`"
+                )
+        from conductor_md.project.files import write_atomically
+
+        write_atomically(folder / ".gitignore", "*\n")
+        write_atomically(note, stamp)
+
+
+def user_dir(kind: str) -> Path:
+    """This user's "cache" or "state" folder for Conductor, outside every repository."""
+    if base := os.environ.get(f"XDG_{kind.upper()}_HOME"):
+        return Path(base, "conductor-md")
+    if sys.platform == "win32":
+        return Path(os.environ.get("LOCALAPPDATA") or Path.home(), "conductor-md", kind)
+    return Path.home() / {"cache": ".cache", "state": ".local/state"}[kind] / "conductor-md"
+
+
+def _git_dir(folder: Path) -> Path | None:
+    marker = folder / ".git"
+    if marker.is_file():
+        return folder / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+    return marker if marker.is_dir() else None

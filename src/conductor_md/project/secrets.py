@@ -1,0 +1,62 @@
+"""Secrets as governance/secrets.md defines them: the files never read and the text never written."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from conductor_md.project.cache import compiled
+from conductor_md.project.errors import Problem
+from conductor_md.project.paths import matches
+from conductor_md.project.root import Project
+
+
+class Secrets(NamedTuple):
+    files: list[str]
+    harmless_files: list[str]
+    patterns: list[tuple[str, list[str], str]]
+    problem: Problem | None
+
+    def is_secret_file(self, path: str) -> bool:
+        return matches(path, self.files) and not matches(path, self.harmless_files)
+
+    def find(self, text: str) -> Iterator[tuple[str, int, int]]:
+        """The kind, start and end of each secret in *text*."""
+        lowered = text.lower()
+        for kind, hints, pattern in self.patterns:
+            # Compiling every pattern would cost more than the rest of a hook.
+            if not hints or any(hint in lowered for hint in hints):
+                for match in re.finditer(pattern, text):
+                    yield kind, *match.span(match.lastindex or 0)
+
+    def redact(self, text: str) -> str:
+        parts, cursor = [], 0
+        for kind, start, end in sorted(self.find(text), key=lambda hit: hit[1]):
+            if start >= cursor:
+                parts += [text[cursor:start], f"[redacted {kind}]"]
+            cursor = max(cursor, end)
+        return "".join(parts) + text[cursor:]
+
+
+def load_secrets(project: Project) -> Secrets:
+    value, problem = compiled(project, "secrets", project.layers("governance/secrets.md"), _parse)
+    return Secrets(**value, problem=problem)
+
+
+def _parse(sources: Sequence[Path]) -> dict[str, list[Any]]:
+    from conductor_md.project.markdown import read_document
+    from conductor_md.project.tables import read_rows
+
+    value: dict[str, list[Any]] = {"files": [], "harmless_files": [], "patterns": []}
+    for document in map(read_document, sources):
+        document.check_format()
+        for row in read_rows(document.sections, ["kind"], ["files", "except", "hints", "pattern"]):
+            value["files"] += row.items("files")
+            value["harmless_files"] += row.items("except")
+            if pattern := row.text("pattern"):
+                try:
+                    re.compile(pattern)
+                except re.error as error:
+                    raise row.error(f"the pattern is no regular expression ({error})", "mend it") from None
+                value["patterns"].append((row.text("kind"), [h.lower() for h in row.items("hints")], pattern))
+    return value
