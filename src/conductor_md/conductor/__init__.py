@@ -1,0 +1,1 @@
+"""The public `Conductor` object, a file for each group of uses."""

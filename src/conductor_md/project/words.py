@@ -1,0 +1,46 @@
+"""Text as the terms that routing and search compare."""
+
+import re
+from functools import lru_cache
+
+import Stemmer
+
+_TOKEN = re.compile(r"[A-Za-z0-9]+(?:\+\+|#(?!\w))?|[^\W\x00-\x7f]+")
+_PART = re.compile(r"[A-Z]+s\b|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
+_STOP_TEXT = (
+    "a about also am an and any are as at be been but by can could d did do does for from had has have i if in "
+    "into is it its just ll m me my of on or our please re s should so some t than that the their them then "
+    "there these they this those to us ve was we were which will with would you your"
+)
+STOP_WORDS = frozenset(_STOP_TEXT.split())
+_STOP_CHARACTERS = dict.fromkeys(map(ord, "的了吗呢吧啊呀么把我你们"), " ")
+_stemmer = Stemmer.Stemmer("english", 0)
+
+
+def is_chinese(word: str) -> bool:
+    return "\u3400" <= word[:1] <= "\u9fff"
+
+
+def tokens(text: str) -> list[str]:
+    """The words as written; a run of Chinese is one."""
+    return _TOKEN.findall(text)
+
+
+def terms(text: str) -> list[str]:
+    """Stemmed words without the commonest, in order. An identifier also gives its parts, Chinese its pairs."""
+    return [term for token in _TOKEN.findall(text) for term in token_terms(token)]
+
+
+@lru_cache(maxsize=1 << 16)
+def token_terms(token: str) -> tuple[str, ...]:
+    if is_chinese(token):
+        runs = token.translate(_STOP_CHARACTERS).split()
+        return tuple(run[at : at + 2] for run in runs for at in range(max(len(run) - 1, 1)))
+    parts = [] if token.islower() or token.istitle() else _PART.findall(token)
+    words = map(str.lower, [token, *parts] if len(parts) > 1 else [token])
+    return tuple(stem(word) for word in words if word not in STOP_WORDS and len(word) <= 60)
+
+
+def stem(word: str) -> str:
+    stemmed: str = _stemmer.stemWord(word)
+    return stemmed
