@@ -57,7 +57,7 @@ class Spend(NamedTuple):
 
 def task_from(fact: dict[str, Any]) -> Task:
     grant = Grant(**_known(fact.get("grant") or {}, Grant._fields))
-    return Task(**_known(fact, Task._fields) | {"grant": grant})
+    return Task(**_known(fact, Task._fields))._replace(grant=grant)
 
 
 def _known(fact: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:

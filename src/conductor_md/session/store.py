@@ -245,5 +245,5 @@ def _writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise ConductorError(
-            f"cannot write to {path} ({error.strerror}); this event is not recorded, and earlier ones are safe"
+            f"cannot write to {path} ({error.strerror}); this event is lost, earlier ones are safe"
         ) from error

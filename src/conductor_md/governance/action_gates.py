@@ -1,0 +1,121 @@
+"""The gates that each tool action meets."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from conductor_md.governance.decision import Decision, standing
+from conductor_md.governance.places import Place, fits
+from conductor_md.governance.policy import Rules
+from conductor_md.governance.task_gates import blast_gate, budget_gate, incident_gate, questions_gate
+from conductor_md.governance.wording import sensitive_subjects
+from conductor_md.session.state import Spend, Task
+
+# Approving one of these settles it for the task; any other approval covers a single action.
+TASK_KEYS = ("budget:confirm", "loop:deny", "blast-radius:confirm", "questions:confirm")
+
+
+class Action(NamedTuple):
+    """`hits` are the command rules it breaks. It `changes` things unless it is known not to."""
+
+    places: Sequence[Place]
+    hits: Sequence[Decision]
+    changes: bool
+
+    @property
+    def writes(self) -> list[Place]:
+        return [place for place in self.places if not place.free]
+
+    @property
+    def files(self) -> list[str]:
+        """The project's files that it writes."""
+        return [place.path for place in self.writes if place.inside and not place.folder]
+
+
+class Facts(NamedTuple):
+    task: Task | None
+    spend: Spend
+    incidents: Sequence[dict[str, Any]]
+
+
+def objections(rules: Rules, action: Action, facts: Facts) -> list[Decision]:
+    """What each gate says against *action*, less what the user has lifted for the task."""
+    task = facts.task
+    found: list[Decision | None] = [*action.hits]
+    for place in action.places:
+        if place.protected:
+            found.append(Decision("protected", "confirm", f"{place.path} is protected: {place.protected}."))
+    if action.changes:
+        found += [*_halts(rules, action, facts), _questions(rules, action, task)]
+        if task is not None:
+            found += [_authority(action, task), _blast_radius(rules, action, task)]
+    return standing(found, task.cleared if task else ())
+
+
+def _halts(rules: Rules, action: Action, facts: Facts) -> Iterator[Decision | None]:
+    task = facts.task
+    if task is not None and task.mode in ("ask", "review") and not action.writes:
+        return
+    budget = budget_gate(rules, facts.spend, "execute")
+    if budget and budget.decision == "deny":
+        yield budget
+    if not (task and task.urgent):
+        yield incident_gate(facts.incidents)
+    for hold in task.holds if task else ():
+        held = Decision(hold["gate"], hold["decision"], hold["reason"])
+        # The others are decided afresh above and below, so that they end when their cause does.
+        if held.key in TASK_KEYS and held.gate != "questions":
+            yield held
+
+
+def _questions(rules: Rules, action: Action, task: Task | None) -> Decision | None:
+    if rules.questions == "off" or (task and task.trivial):
+        return None
+    subjects = sensitive_subjects(rules, "", [place.path for place in action.writes if place.inside])
+    if task and (task.mode == "execute" or action.writes):
+        subjects = tuple(dict.fromkeys(task.sensitive + subjects))
+    if (asked := questions_gate(rules, subjects)) is None:
+        return None
+    if task is None:
+        return asked._replace(
+            decision="deny", reason=f"{asked.reason} Before that, `conductor start` the task."
+        )
+    if not task.answers or (rules.questions == "approver" and not task.answers.get("approver")):
+        return asked._replace(decision="deny")
+    return awaiting_approver(task.answers) if rules.questions == "approver" else None
+
+
+def awaiting_approver(answers: dict[str, str]) -> Decision:
+    told = "; ".join(f"{name}: {answers[name]}" for name in ("need", "risk", "owner"))
+    return Decision(
+        "questions", "confirm", f"This sensitive work needs approval by {answers['approver']} ({told})."
+    )
+
+
+def _authority(action: Action, task: Task) -> Decision | None:
+    grant = task.grant
+    writes = [place for place in action.writes if not (place.inside and fits(place.path, grant.extra))]
+    if grant.read_only and grant.enforced:
+        if writes:
+            reason = f"This {task.mode} task is read-only, so it may not change {_listed(writes)}."
+            return Decision("authority", "deny", reason)
+        if not action.writes:
+            reason = f"This {task.mode} task is read-only, and the command may change files."
+            return Decision("authority", "confirm", reason)
+    if outside := [place for place in writes if not place.inside]:
+        return Decision("authority", "confirm", f"{_listed(outside)} is outside the project.")
+    if grant.paths and (beyond := [place for place in writes if not fits(place.path, grant.paths)]):
+        reason = f"{_listed(beyond)} is outside this task's grant ({', '.join(grant.paths)})."
+        return Decision("authority", "deny", reason)
+    if grant.read_only and writes:
+        reason = f"This looked like a read-only task; change {_listed(writes)} only if the user asked for it."
+        return Decision("authority", "notice", reason)
+    return None
+
+
+def _blast_radius(rules: Rules, action: Action, task: Task) -> Decision | None:
+    new = set(action.files) - set(task.written)
+    return blast_gate(rules, len(new) + len(task.written)) if new else None
+
+
+def _listed(places: Sequence[Place]) -> str:
+    return places[0].path + (f" (and {len(places) - 1} more)" if len(places) > 1 else "")
