@@ -1,0 +1,1 @@
+"""The project knowledge, memory and code that bear on a task."""

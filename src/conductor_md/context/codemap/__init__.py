@@ -1,0 +1,1 @@
+"""An index of the project's files: their words, symbols and imports."""

@@ -1,0 +1,90 @@
+"""The files that a task gives real evidence for. Rules and gates act on them, so a guess stays out."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+
+from conductor_md.context.codemap import search
+from conductor_md.context.relevance import MAX_TASK_CHARS, subject
+from conductor_md.project.root import Project
+from conductor_md.project.words import terms
+
+MOST = 5
+_AMBIGUOUS = 3  # a name that fits this many files names none of them
+_WALK_LIMIT = 3000
+_NEAR_BEST = 0.75
+_CLEAR_SHARE, _CLEAR_LEAD, _CLEAR_WORDS = 0.75, 1.2, 3
+
+
+def likely_files(
+    project: Project, db: sqlite3.Connection | None, task: str, paths: Sequence[str]
+) -> list[str]:
+    """Files that *task* or *paths* name, then those that define its symbols or clearly fit its words."""
+    task = task[:MAX_TASK_CHARS]
+    found = list(named_files(project, db, task, paths))
+    found += _by_content(db, task) if db else _by_stem(project, task)
+    return [path for path in dict.fromkeys(found) if os.path.isfile(project.root / path)][:MOST]
+
+
+def named_files(
+    project: Project, db: sqlite3.Connection | None, task: str, paths: Sequence[str] = ()
+) -> Iterator[str]:
+    """The files that *paths* and *task* mean by a path, the end of one or a bare file name."""
+    words = (word.rstrip(".") for word in re.findall(r"[\w@./\\-]+", task[:MAX_TASK_CHARS], re.A))
+    mentions = [*paths, *(word for word in words if "." in word and word.rpartition(".")[2][0].isalpha())]
+    prefix = f"{project.root.as_posix()}/"
+    ends = list(
+        dict.fromkeys(m.replace("\\", "/").removeprefix(prefix).removeprefix("./") for m in mentions)
+    )[:40]
+    names = {end.rpartition("/")[2].lower() for end in ends}
+    known = [path for name in sorted(names) for path in search.called(db, name)] if db else []
+    # A stale map lacks the newest files. `Invoice.total` is no reason to look for one.
+    unknown = {name for name in names if len(name.rpartition(".")[2]) <= 4}
+    if unknown := unknown - {path.rpartition("/")[2].lower() for path in known}:
+        known += _on_disk(project, lambda name: name.lower() in unknown, ("code", "test", "text", "name"))
+    for end in ends:
+        fitting = [end] if end in known else [p for p in known if f"/{p.lower()}".endswith(f"/{end.lower()}")]
+        yield from fitting if len(fitting) < _AMBIGUOUS else ()
+
+
+def _by_content(db: sqlite3.Connection, task: str) -> list[str]:
+    wanted = subject(task)
+    hits = [hit for hit in search.rank(db, task, 2 * MOST) if hit.kind == "code"] if wanted else []
+    defining = set()
+    for name in search.identifiers(task)[:40]:
+        if len(files := search.definers(db, name, _AMBIGUOUS)) < _AMBIGUOUS:
+            defining.update(files)
+    near = [hit for hit in hits if hit.score >= _NEAR_BEST * hits[0].score]
+    chosen = [hit.path for hit in near if hit.path in defining or _stem_fits(hit.path, wanted, hit.share)]
+    if len(near) >= _AMBIGUOUS:
+        chosen = [path for path in chosen if path in defining or path == hits[0].path]
+    leads = hits and all(hits[0].score >= _CLEAR_LEAD * hit.score for hit in hits[1:])
+    if leads and len(wanted) >= _CLEAR_WORDS and hits[0].share >= _CLEAR_SHARE:
+        chosen.insert(0, hits[0].path)
+    return chosen
+
+
+def _by_stem(project: Project, task: str) -> list[str]:
+    wanted = subject(task)
+    starts = {term[:3] for term in wanted}  # rules out most names before they are stemmed
+    found = _on_disk(project, lambda name: name[:3].lower() in starts and _stem_fits(name, wanted), ("code",))
+    return found if len(found) < _AMBIGUOUS else []
+
+
+def _stem_fits(path: str, wanted: set[str], share: float = 1) -> bool:
+    """Whether the task has every word of the file's name, and the file half of the task."""
+    words = terms(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path.rpartition("/")[2].partition(".")[0]))
+    return bool(words) and wanted.issuperset(words) and share >= 0.5
+
+
+def _on_disk(project: Project, wanted: Callable[[str], bool], kinds: Sequence[str]) -> list[str]:
+    from conductor_md.context.codemap.kinds import load_kinds
+    from conductor_md.context.codemap.listing import walk
+    from conductor_md.project.secrets import load_secrets
+
+    table = load_kinds(project)
+    found = filter(str.isprintable, walk(project.root, table, wanted, _WALK_LIMIT))
+    paths = [path for path in found if table.of(path)[0] in kinds]
+    secrets = load_secrets(project) if paths else None
+    return [path for path in paths if secrets and not secrets.is_secret_file(path)]
