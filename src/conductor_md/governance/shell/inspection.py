@@ -1,0 +1,219 @@
+"""Following a command line through wrappers, shells and interpreters, and noting what it would do."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from conductor_md.governance.shell import writes
+from conductor_md.governance.shell.grammar import UnreadableError
+from conductor_md.governance.shell.patterns import Arguments, read_arguments
+from conductor_md.governance.shell.policy import CommandPolicy, Entry, program_name
+from conductor_md.governance.shell.syntax import Command, Script, unescape
+from conductor_md.governance.shell.wrappers import wrapped
+
+_MAX_COMMANDS = 5_000
+
+
+class Place(NamedTuple):
+    """Where a command runs. `local` is False on another machine or in a container."""
+
+    folder: str
+    local: bool = True
+
+
+class Inspection:
+    """Collects the `rules` that fit, the paths `written` here, and whether anything `changes`."""
+
+    def __init__(self, policy: CommandPolicy) -> None:
+        self.rules: list[Entry] = []
+        self.written: list[str] = []
+        self.changes = False
+        self._policy = policy
+        self._writers: dict[str, Command] = {}  # so that a script written and then run can be read
+        self._downloads: list[Command] = []
+        self._count = 0
+
+    def flag(self, subject: str, *operands: str) -> None:
+        """Apply the rules for a subject in brackets, such as `[unreadable]`."""
+        self.rules += self._policy.fitting("rules", subject, read_arguments(operands))
+
+    def shell(self, text: str, place: Place, feeds: Sequence[Command] = ()) -> None:
+        script = Script(text, feeds)
+        if not script.complete:
+            self.changes = True
+            self.flag("[unreadable]")
+        folders: dict[tuple[int, ...], list[str]] = {(): [place.folder]}
+        for command in script.commands:
+            scope = command.scope
+            known = next(scope[:depth] for depth in range(len(scope), -1, -1) if scope[:depth] in folders)
+            visited = folders.setdefault(scope, folders[known][-2:])
+            here = place._replace(folder=visited[-1])
+            for path in command.outputs:
+                self._write(path, here, command)
+            self._run(command, here)
+            _follow_cd(command.words, visited)
+
+    def _run(self, command: Command, place: Place) -> None:
+        self._count += 1
+        if self._count > _MAX_COMMANDS:
+            raise UnreadableError
+        if not command.words:
+            return
+        policy, (first, *words) = self._policy, command.words
+        if first.startswith(("$(", "<(", "`")) and first.endswith((")", "`")):
+            self._computed(command, place)
+            return
+        if "/" in first:
+            self._file("shell", first, place)
+        program = program_name(first)
+        arguments = read_arguments(words, policy.valued(program))
+        rehearsal = any(policy.fitting("rehearsals", name, arguments) for name in ("*", program))
+        rules = policy.fitting("rules", program, arguments)
+        self.rules += [rule for rule in rules if not rehearsal or rule["decision"] == "user-only"]
+        if policy.fitting("downloads", program, arguments):
+            self._downloads.append(command)
+        for entry in [] if rehearsal else policy.fitting("writers", program, arguments):
+            for path in writes.targets(entry, arguments, place.folder):
+                self._write(path, place, command)
+        if not self._unwrap(program, command, arguments, place) and not self._interpret(
+            program, command, place
+        ):
+            self.changes |= not policy.fitting("readers", program, arguments)
+
+    def _unwrap(self, program: str, command: Command, arguments: Arguments, place: Place) -> bool:
+        for entry in self._policy.fitting("wrappers", program, arguments):
+            if commands := list(wrapped(entry, command.words[1:], arguments)):
+                if "elsewhere" in entry["runs"]:
+                    place, self.changes = place._replace(local=False), True
+                for words in commands:
+                    self._run(Command(words, () if "each" in entry["runs"] else command.feeds), place)
+                return True
+        return False
+
+    def _interpret(self, program: str, command: Command, place: Place) -> bool:
+        """Read the code given to an interpreter. True if that accounts for all that it does."""
+        if not (entries := self._policy.entries("interpreters", program)):
+            return False
+        entry, words = entries[0], command.words[1:]
+        language, client = entry["language"], "operands" in entry["code"]
+        # A shell's -c is a switch: the code is its first operand, wherever the switch stands.
+        valued = [*entry["options"], *entry["module"], *([] if language == "shell" else entry["code"])]
+        arguments = read_arguments(words, valued, None if client else 0)
+        operands = [operand.text for operand in arguments.operands]
+        code = [] if arguments.values(entry["module"]) else arguments.values(entry["code"])
+        if code and language == "shell":
+            code = (
+                [o.value for o in arguments.options if o.value and o.name in entry["code"]]
+                or operands
+                or code
+            )
+        for text in code + (operands if client else []):
+            self._code(language, text, place, command.feeds)
+        rest = words[arguments.operands[0].position :] if operands else []
+        if module := arguments.values(entry["module"]):
+            start = next((at for at, word in enumerate(words) if word.endswith(module[0])), len(words))
+            self._run(Command([module[0], *words[start + 1 :]], command.feeds), place)
+        elif client:
+            self._input(language, command.feeds, place, piped=False)
+        elif code:
+            return bool(language == "shell")
+        elif not rest or rest[0] in ("-", "/dev/stdin") or (language == "shell" and arguments.fit(["-s"])):
+            self._input(language, command.feeds, place, piped=True)
+        elif not (language == "shell" and arguments.fit(["-n"])):  # -n only checks the syntax
+            self._file(language, rest[0], place)
+            self._run(Command(rest, command.feeds), place)  # `python manage.py flush`
+        return False
+
+    def _code(self, language: str, text: str, place: Place, feeds: Sequence[Command] = ()) -> None:
+        if language == "shell":
+            self.shell(text, place, feeds)
+            return
+        from conductor_md.governance.shell import code
+
+        self._input(language, getattr(text, "inner", ()), place, piped=False)
+        for statement in code.statements(text, language):
+            self.rules += self._policy.fitting("rules", f"[{language}]", statement)
+        for name, strings in code.calls(text, self._policy.tables["calls"]) if language == "code" else ():
+            for kind in (entry["argument"] for entry in self._policy.entries("calls", name)):
+                if kind == "path":
+                    self._write(strings[0], place, Command(()))
+                elif kind == "shell" and " " not in strings[0]:
+                    self._run(Command(strings), place)
+                else:
+                    self._code(kind, strings[0], place)
+
+    def _input(self, language: str, feeds: Sequence[Command], place: Place, *, piped: bool) -> None:
+        """Read, as code, what *feeds* print."""
+        if language in ("shell", "code") and any(map(self._is_download, _upstream(feeds))):
+            self.flag("[download]")
+            return
+        for feed in feeds:
+            program, words = program_name(feed.words[0]) if feed.words else "", feed.words[1:]
+            if program in ("echo", "printf"):
+                self._code(language, _printed(program, words), place)
+                for word in words:
+                    self._input(language, getattr(word, "inner", ()), place, piped=False)
+            elif program in ("cat", "tee", ""):
+                self._input(language, feed.feeds, place, piped=piped)
+                for word in words if program == "cat" else ():
+                    self._file(language, word, place)
+            elif language != "shell":
+                self._input(language, feed.feeds, place, piped=False)
+            elif piped:
+                self.flag("[generated]")
+
+    def _file(self, language: str, path: str, place: Place) -> None:
+        """Read a script that this same command line made. One that was there before is not opened."""
+        self._input(language, getattr(path, "inner", ()), place, piped=False)
+        if writer := self._writers.pop(writes.resolve(path, place.folder), None):
+            self._input(language, [writer], place, piped=False)
+
+    def _computed(self, command: Command, place: Place) -> None:
+        """A program that a substitution names: `$(which rm) -r x`, `eval "$(curl ...)"`."""
+        self.changes = True
+        inner: Sequence[Command] = getattr(command.words[0], "inner", ())
+        self._input("shell", inner, place, piped=False)
+        for source in inner:
+            if source.words and source.words[0] in ("which", "command", "type", "echo"):
+                self._run(command._replace(words=[source.words[-1], *command.words[1:]]), place)
+
+    def _is_download(self, command: Command) -> bool:
+        # A wrapper's command ends in the very words that were judged inside it.
+        return any(list(command.words[-len(seen.words) :]) == list(seen.words) for seen in self._downloads)
+
+    def _write(self, path: str, place: Place, command: Command) -> None:
+        if writes.is_stream(path):
+            return
+        self.changes = True
+        resolved = writes.resolve(path, place.folder)
+        self.flag("[write]", resolved)
+        self._writers[resolved] = command
+        if place.local and not resolved.startswith("$"):
+            self.written += writes.existing(resolved)
+
+
+def _upstream(feeds: Sequence[Command]) -> Iterator[Command]:
+    pending, seen = list(feeds), set()
+    while pending:
+        if id(command := pending.pop()) not in seen:
+            seen.add(id(command))
+            yield command
+            pending += command.feeds
+
+
+def _printed(program: str, words: Sequence[str]) -> str:
+    if program == "echo":
+        return unescape(" ".join(word for word in words if word not in ("-n", "-e", "-ne", "-en")))
+    form, *values = words or [""]
+    slots = form.count("%s")
+    text = form * -(-len(values) // slots) if slots and values else form
+    for value in values:
+        text = text.replace("%s", value, 1)
+    return unescape(text)
+
+
+def _follow_cd(words: Sequence[str], visited: list[str]) -> None:
+    name = words[0].lower() if words else ""
+    if name == "popd" or (name == "cd" and words[-1] == "-"):
+        visited.append(visited[-2:][0])
+    elif name in ("cd", "pushd", "chdir", "set-location"):
+        visited.append(writes.resolve(words[-1] if words[1:] else "~", visited[-1]))

@@ -1,0 +1,205 @@
+"""Shell text as the simple commands it runs, with quotes removed and pipes followed."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from conductor_md.governance.shell.grammar import INLINE, UnreadableError, parse
+from conductor_md.governance.shell.patterns import expand_braces
+
+_SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_MAX_GROWTH = 10_000
+
+
+class Word(str):
+    """An argument. A substitution in it stays as written, and `inner` has the commands that fill it."""
+
+    inner: Sequence["Command"] = ()
+
+
+class Command(NamedTuple):
+    """`feeds` print its input; `outputs` are the files it is redirected to; `scope` names its subshell."""
+
+    words: Sequence[str]
+    feeds: Sequence["Command"] = ()
+    outputs: Sequence[str] = ()
+    scope: tuple[int, ...] = ()
+
+
+class Script:
+    """The `commands` of a text in the order they start; `complete` is False if some of it did not parse."""
+
+    def __init__(self, text: str, feeds: Sequence[Command] = ()) -> None:
+        root = parse(text)
+        self.commands: list[Command] = []
+        self.complete = not root.has_error
+        self._source = b" " * root.start_byte + (root.text or b"")
+        self._variables = {"IFS": " "}
+        self._scope: tuple[int, ...] = ()
+        self._walk(root, feeds)
+
+    def _walk(self, node: Node, feeds: Sequence[Command], redirects: Sequence[Node] = ()) -> list[Command]:
+        """Record the commands under *node*; return those that print to its output."""
+        kind, children = node.type, node.named_children
+        if kind == "command":
+            return self._command([*children, *redirects], feeds)
+        if kind == "redirected_statement":
+            if body := node.child_by_field_name("body"):
+                return self._walk(body, feeds, [*children[1:], *redirects])
+            return self._command([*children, *redirects], feeds)
+        if kind == "variable_assignment":
+            self._assign(node)
+            children = []
+        printing: list[Command] = []
+        if kind in ("list", "pipeline", "negated_command"):
+            # The grammar hangs a redirection on the whole chain; the shell gives it to the last command.
+            for child in (child for child in children if child.type != "comment"):
+                last = redirects if child == children[-1] else ()
+                if kind == "pipeline":
+                    feeds = printing = self._walk(child, feeds, last)
+                else:
+                    printing += self._walk(child, feeds, last)
+            return printing
+        if redirects:
+            feeds = self._command(redirects, feeds)[-1].feeds
+        outer = self._scope
+        if kind == "subshell" or kind in _SUBSTITUTIONS:
+            self._scope = (*outer, node.start_byte)
+        for child in children:
+            printing += self._walk(child, feeds)
+        self._scope = outer
+        return printing
+
+    def _command(self, parts: Sequence[Node], feeds: Sequence[Command]) -> list[Command]:
+        words: list[str] = []
+        outputs: list[str] = []
+        given, end = feeds, parts[0].start_byte
+        pending = list(reversed(parts))
+        while pending:
+            part = pending.pop()
+            gap = self._source[end : part.start_byte]
+            if words and (b"\n" in gap.replace(b"\\\n", b"") or self._source[part.start_byte] == ord("\n")):
+                # The grammar sometimes reads on past the end of a line.
+                self.commands.append(Command(words, feeds, outputs, self._scope))
+                words, outputs, feeds = [], [], given
+            end = part.end_byte
+            if part.type == "file_redirect":
+                # The grammar takes the arguments after a redirection for more of its targets.
+                targets = part.children_by_field_name("destination")
+                pending += reversed(targets[1:])
+                for target in targets[:1]:
+                    end = target.end_byte
+                    feeds = self._redirect(part, self._word(target), outputs) or feeds
+            elif part.type == "variable_assignment":
+                self._walk(part, ())
+            elif gap == b"\\\n" and words:
+                words[-1] += self._word(part)
+            elif part.type != "comment":
+                words += self._words(part, given)
+        self.commands.append(Command(words, feeds, outputs, self._scope))
+        return self.commands[-1:]
+
+    def _redirect(self, node: Node, target: Word, outputs: list[str]) -> list[Command]:
+        """Add a written file to *outputs*, or return the command that an input stands for."""
+        operator = next(child.type for child in node.children if not child.is_named)
+        if operator == "<" and target.startswith(INLINE):
+            return [Command(["echo", _filled(target[1:], target.inner)])]
+        if operator == "<":
+            return [Command(["cat", target])]
+        duplicate = operator.endswith("&") and (target.isdigit() or target == "-")
+        if ">" in operator and not duplicate and not target.startswith(">("):
+            outputs.append(target)
+        return []
+
+    def _assign(self, node: Node) -> None:
+        name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
+        text = self._word(value) if value else ""
+        if len(text) > len(self._source) + _MAX_GROWTH:  # a=$a$a, again and again
+            raise UnreadableError
+        if name:
+            self._variables[self._raw(name)] = text
+
+    def _words(self, node: Node, feeds: Sequence[Command]) -> list[str]:
+        """The arguments that one word becomes, once its braces and variables are expanded."""
+        raw = self._raw(node)
+        word = self._word(node, feeds if raw.startswith(">(") else ())
+        if word.inner or '"' in raw or "'" in raw or "$(" in word:
+            return [word]
+        if "$" in raw:
+            return word.split()
+        return expand_braces(word) if "," in raw else [word]
+
+    def _word(self, node: Node, feeds: Sequence[Command] = ()) -> Word:
+        inner: list[Command] = []
+        return _filled(self._text(node, inner, feeds), inner)
+
+    def _text(self, node: Node, inner: list[Command], feeds: Sequence[Command] = ()) -> str:
+        kind, raw = node.type, self._raw(node)
+        if kind == "raw_string":
+            return raw[1:-1]
+        if kind == "ansi_c_string":
+            return unescape(raw[2:-1])
+        if kind == "word":
+            return _unquoted(raw.lstrip("\n"))
+        if kind in ("concatenation", "command_name", "translated_string"):
+            parts = node.named_children if kind == "translated_string" else node.children
+            return "".join(self._text(child, inner) for child in parts)
+        if kind == "string":
+            return self._string(node, inner)
+        inner += self._walk(node, feeds)
+        if kind in ("simple_expansion", "expansion"):
+            name, _, default = raw.strip().strip("${}").partition(":-")
+            if (value := self._variables.get(name, default or None)) is not None:
+                return raw[: raw.find("$")] + value
+        return raw
+
+    def _string(self, node: Node, inner: list[Command]) -> str:
+        text, at = "", node.start_byte + 1
+        for child in node.named_children:
+            if child.type != "string_content":
+                text += _unquoted(self._slice(at, child.start_byte), '$`"') + self._text(child, inner)
+                at = child.end_byte
+        return text + _unquoted(self._slice(at, node.end_byte - 1), '$`"')
+
+    def _raw(self, node: Node) -> str:
+        return self._slice(node.start_byte, node.end_byte)
+
+    def _slice(self, start: int, end: int) -> str:
+        return self._source[start:end].decode(errors="replace")
+
+
+def unescape(text: str) -> str:
+    """*text* with escapes such as `\\n` and `\\x72` read as printf reads them."""
+    if "\\" not in text:
+        return text
+    import re
+
+    def character(match: re.Match[str]) -> str:
+        digits, octal, letter = match.groups()
+        if letter:
+            return {"n": "\n", "t": "\t", "r": "\r"}.get(letter, letter)
+        return chr(int(digits[1:], 16) if digits else int(octal, 8))
+
+    return re.sub(r"\\(?:(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4})|([0-7]{1,3})|(.))", character, text)
+
+
+def _filled(text: str, inner: Sequence[Command]) -> Word:
+    word = Word(text)
+    word.inner = inner
+    return word
+
+
+def _unquoted(text: str, only: str = "") -> str:
+    """*text* less the backslashes that quote a character (between double quotes, *only* some do)."""
+    if "\\" not in text:
+        return text
+    if not only and " " not in text and (text[0] == "." or text[1:3] == ":\\"):
+        return text.replace("\\", "/")  # a Windows path
+    pieces = []
+    for piece in text.split("\\\\"):
+        piece = piece.replace("\\\n", "")
+        for character in only:
+            piece = piece.replace("\\" + character, character)
+        pieces.append(piece if only else piece.replace("\\", ""))
+    return "\\".join(pieces)

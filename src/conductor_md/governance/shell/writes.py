@@ -1,0 +1,61 @@
+"""The paths that a program is told to write, move or remove."""
+
+import os
+from collections.abc import Iterator
+
+from conductor_md.governance.shell.patterns import Arguments
+from conductor_md.governance.shell.policy import Entry
+
+_STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/", "/dev/tcp/")
+
+
+def targets(entry: Entry, arguments: Arguments, folder: str) -> Iterator[str]:
+    """The arguments that a row of "Written files" names."""
+    operands = [operand.text for operand in arguments.operands[arguments.after(entry["when"]) :]]
+    for which in entry["writes"]:
+        if which[0] == "-":
+            yield from arguments.values([which])
+        elif which[-1] == "=":
+            yield from (text.removeprefix(which) for text in operands if text.startswith(which))
+        elif which == "into":
+            yield from _copies(operands, folder)
+        else:
+            yield from {"all": operands, "first": operands[:1], "rest": operands[1:], "last": operands[-1:]}[
+                which
+            ]
+
+
+def _copies(operands: list[str], folder: str) -> list[str]:
+    *sources, target = operands or [""]
+    if not sources or ":" in target[2:]:  # host:path is on another machine
+        return []
+    if len(sources) > 1 or target.endswith(("/", ".")) or os.path.isdir(resolve(target, folder)):
+        return [f"{target.rstrip('/')}/{source.rstrip('/').rpartition('/')[2]}" for source in sources]
+    return [target]
+
+
+def is_stream(path: str) -> bool:
+    """Whether writing to *path* leaves no file behind."""
+    return path.lower() in ("", "-", "nul", "$null") or path.startswith(_STREAMS)
+
+
+def resolve(path: str, folder: str) -> str:
+    """*path* as seen from *folder*. It starts with `$` if it depends on something unknown."""
+    for here in ("$PWD", "${PWD}", "$(pwd)", "`pwd`"):
+        path = path.replace(here, folder or ".")
+    path = os.path.expanduser(path.replace("\0", ""))
+    if "$" in path:
+        path = os.path.expandvars(path)
+    if path.startswith(("$", "`", "{}")):
+        return "$"
+    return os.path.join(folder, path.removeprefix("./") or ".")
+
+
+def existing(path: str) -> list[str]:
+    """The files that a wildcard in *path* stands for, or else *path* itself."""
+    if "*" not in path and "?" not in path and "[" not in path:
+        return [path]
+    from glob import iglob
+    from itertools import islice
+
+    return sorted(islice(iglob(path), 1_000)) or [path]
