@@ -92,7 +92,7 @@ class Knowledge:
         names = [name for name in self._topics if name in self._pages and self._paths[name] not in loaded]
         found = [(name, *passage) for name in names for passage in self._pages[name].passages]
         scores = relevance(subject(task), [passage[3] for passage in found]) if found else []
-        best = sorted((at for at, score in enumerate(scores) if score >= 0.5), key=lambda at: -scores[at])
+        best = sorted((at for at, score in enumerate(scores) if score >= 0.7), key=lambda at: -scores[at])
         best = best[:_PASSAGES]
         rest = [at for at in range(len(found)) if everything and at not in best]
         notes = []
@@ -140,11 +140,12 @@ def _parse(text: str, path: Path) -> Any:
     if path.parent.name in (FOLDER, "domains"):  # elsewhere `format:` may be another tool's key
         document.check_format()
     passages = [
-        (section.title if section.level > 1 else "", part.rstrip())
+        (section.title if section.level > 1 else "", part.strip("\n"))
         for section in document.sections
         for block in section.blocks
         if block.kind != "comment"
         for part in (re.split(r"\n(?=[-*+] )", block.text) if block.kind == "text" else [block.text])
+        if part.strip()
     ]
     listed = document.meta.get("capabilities")
     capabilities = None if listed is None else [name.lower() for name in split_list(listed)]

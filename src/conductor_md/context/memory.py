@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from conductor_md.context.records import Record, record_id
+from conductor_md.context.codemap.kinds import fits
+from conductor_md.context.records import Record
 from conductor_md.context.relevance import relevance, subject
-from conductor_md.project.paths import matches
 from conductor_md.project.words import terms
 from conductor_md.session.log import Log
 
 MOST = 5
 _MOST_OUTCOMES = 3
 _RECENT_TASKS = 500
-_CANDIDATES = 30
+_CANDIDATES = 20
 _LINE_CHARS = 500
 
 
@@ -35,8 +35,7 @@ def decisions(log: Log, records: Sequence[Record]) -> tuple[list[Memory], set[st
     retired = {id for record in records for id in record.supersedes} | {r.id for r in records if r.retired}
     for event in log.across("decision_recorded"):
         data = event.data
-        old = data.get("supersedes") or []
-        retired.update(map(record_id, [old] if isinstance(old, str) else old))
+        retired.update(data["supersedes"])
         text = data["text"] + (f" Why: {data['why']}" if data.get("why") else "")
         line = f"Decision {data['id']} ({event.at[:10]}): {text}"
         roles = [data["role"]] if data.get("role") else []
@@ -51,70 +50,69 @@ def decisions(log: Log, records: Sequence[Record]) -> tuple[list[Memory], set[st
 def recall(
     log: Log, records: Sequence[Record], task: str, files: Sequence[str], roles: Collection[str]
 ) -> list[str]:
-    """A line for each of the few memories that share words or files with the task, most relevant first.
-
-    Having the task's role counts in a memory's favour. One that is about other files or for another
-    role needs more words in common.
-    """
+    """A line for each of the few memories that share words or files with the task, most relevant first."""
     wanted = subject(task)
+    # Stemming every memory would be too slow for a prompt, so fragments pick the candidates.
     # A stem may end in a letter that the word lacks, as "retri" does.
-    starts = sorted({term[:-1] if len(term) > 3 else term for term in wanted})[:40]
+    fragments = sorted({term[:-1] if len(term) > 3 else term for term in wanted})[:40]
     found, retired = decisions(log, records)
-    found = [memory for memory in found if memory.id not in retired] + list(_outcomes(log, [*starts, *files]))
-    rough = [(_touches(m, files), sum(map(m.text.lower().__contains__, starts)), m.at, m) for m in found]
-    # Stemming every memory would be too slow for a prompt.
-    near = sorted(rough, key=lambda item: (2 * item[0] + item[1], item[2]), reverse=True)[:_CANDIDATES]
-    words = relevance(wanted, [terms(item[3].text[:1000]) if item[1] else () for item in near])
-    stems = {role.rpartition("/")[2] for role in roles}
-    scored = []
-    for (touches, _, at, memory), score in zip(near, words, strict=True):
-        same_role = any(role.rpartition("/")[2] in stems for role in memory.roles)
-        elsewhere = bool(files and memory.paths and not touches) + bool(
-            roles and memory.roles and not same_role
-        )
-        needed = (0.2 if memory.is_decision else 0.6) + 0.6 * elsewhere
-        if touches or score >= needed:
-            scored.append((score + 1.5 * touches + 0.3 * same_role + 0.5 * memory.is_decision, at, memory))
-    best = [memory for *_, memory in sorted(scored, key=lambda item: item[:2], reverse=True)]
+    found = [memory for memory in found if memory.id not in retired]
+    found += _outcomes(log, [*fragments, *files[:10]])
+    touching = {memory.id for memory in found if _touches(memory, files)}
+
+    def promise(memory: Memory) -> tuple[int, bool, str]:
+        hits = sum(map(memory.text.lower().__contains__, fragments))
+        return hits + 2 * (memory.id in touching), memory.is_decision, memory.at
+
+    near = [memory for memory in sorted(found, key=promise, reverse=True)[:_CANDIDATES] if promise(memory)[0]]
+    words = relevance(wanted, [terms(memory.text[:1000]) for memory in near])
+    scores = [
+        _score(m, shared, m.id in touching, files, roles) for m, shared in zip(near, words, strict=True)
+    ]
+    best = [near[at] for at in sorted(range(len(near)), key=lambda at: -scores[at]) if scores[at]]
     surplus = [memory for memory in best if not memory.is_decision][_MOST_OUTCOMES:]
     lines = (" ".join(memory.line.split())[:_LINE_CHARS] for memory in best if memory not in surplus)
     return list(dict.fromkeys(lines))[:MOST]
 
 
+def _score(
+    memory: Memory, words: float, touches: bool, files: Sequence[str], roles: Collection[str]
+) -> float:
+    """0 for a memory that stays out. One about other files, or for another role, must share more words."""
+    same_role = bool(
+        {role.rpartition("/")[2] for role in roles} & {r.rpartition("/")[2] for r in memory.roles}
+    )
+    elsewhere = bool(files and memory.paths) + bool(roles and memory.roles and not same_role)
+    if not touches and words < (0.5 if memory.is_decision else 0.75) + 0.55 * elsewhere:
+        return 0
+    return words + 1.5 * touches + 0.3 * same_role + 0.5 * memory.is_decision
+
+
 def _touches(memory: Memory, files: Sequence[str]) -> bool:
     if not memory.is_decision:
         return any(file in memory.paths for file in files)
-    # Compiling a glob is slow, and its fixed start rules most out.
-    fixed = {
-        glob: glob.lower().removeprefix("./").split("*")[0].split("{")[0].split("?")[0]
-        for glob in memory.paths
-    }
-    return any(
-        start.strip("/") in file.lower() and matches(file, [glob])
-        for glob, start in fixed.items()
-        for file in files
-    )
+    return any(fits(f"/{file.lower()}", glob) for glob in memory.paths for file in files)
 
 
 def _outcomes(log: Log, fragments: Sequence[str]) -> Iterator[Memory]:
-    """Recent tasks that ended with something to tell, and whose record holds most of *fragments*."""
-    hits = " + ".join(["0", *["(instr(lowered, ?) > 0)"] * len(fragments[:80])])
+    """Recent tasks that ended with something to tell: those whose records hold most of *fragments*."""
+    hits = " + ".join(["0", *["(instr(lowered, ?) > 0)"] * len(fragments)])
+    # LIMIT in the inner query also keeps SQLite from working out `lowered` once for each fragment.
     rows = log.store.rows(
-        f"""SELECT value, {hits} AS hits FROM (
-              SELECT value, lower(value) AS lowered, at FROM facts WHERE rowid IN (
-                SELECT rowid FROM facts WHERE kind = 'task' AND open = 0 ORDER BY rowid DESC LIMIT ?
-              ) LIMIT -1 OFFSET 0  -- keeps SQLite from computing `lowered` once for each fragment
+        f"""SELECT value, data, {hits} AS hits FROM (
+              SELECT value, data, events.at,
+                lower(json_extract(value, '$.text') || json_extract(data, '$.summary') || data) AS lowered
+              FROM events CROSS JOIN facts
+              ON facts.session = events.session AND kind = 'task' AND key = json_extract(data, '$.task')
+              WHERE type = 'task_finished' AND NOT +open ORDER BY events.at DESC LIMIT ?
             ) WHERE hits ORDER BY hits DESC, at DESC LIMIT ?""",
-        *(json.dumps(fragment.lower())[1:-1] for fragment in fragments[:80]),
+        *(fragment.lower() for fragment in fragments),
         _RECENT_TASKS,
         _CANDIDATES,
     )
-    for value, _ in rows:
-        task: dict[str, Any] = json.loads(value)
-        asked, summary = task.get("text", "")[:160], task.get("summary", "")
-        paths = [*task.get("written", ()), *task.get("paths", ())]
-        if summary or task.get("written") or task["status"] != "DONE":
-            line = f'Task {task["id"]} ({task["at"][:10]}), "{asked}", ended {task["status"]}. {summary}'
-            yield Memory(
-                task["id"], task["at"], line, f"{asked} {summary}", paths, task.get("roles", ()), False
-            )
+    for value, data, _ in rows:
+        task, changed = json.loads(value), json.loads(data).get("files", [])
+        id, at, asked, summary = task["id"], task["at"], task["text"][:160], task.get("summary", "")
+        if summary or changed or task["status"] != "DONE":
+            line = f'Task {id} ({at[:10]}), "{asked}", ended {task["status"]}. {summary}'
+            yield Memory(id, at, line, f"{asked} {summary}", changed, task.get("roles", ()), False)

@@ -21,10 +21,7 @@ def subject(task: str) -> set[str]:
 
 
 def relevance(wanted: set[str], texts: Sequence[Collection[str]]) -> list[float]:
-    """For each text, given as terms: 1 for a shared term that no other text has, less for a common one."""
-    shared = [wanted.intersection(text) for text in texts]
+    """For each text, given as terms: 1 for each term that it alone shares, down to 0.5 for a common one."""
+    shared = [sorted(wanted.intersection(text)) for text in texts]
     counts = Counter(term for found in shared for term in found)
-    top = math.log(len(texts) + 2)
-    return [
-        sum(math.log((len(texts) + 2) / counts[term]) / top for term in sorted(found)) for found in shared
-    ]
+    return [sum(1 - math.log(counts[term], len(texts) + 2) / 2 for term in found) for found in shared]

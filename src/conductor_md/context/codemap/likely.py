@@ -23,7 +23,13 @@ def likely_files(
     """Files that *task* or *paths* name, then those that define its symbols or clearly fit its words."""
     task = task[:MAX_TASK_CHARS]
     found = list(named_files(project, db, task, paths))
-    found += _by_content(db, task) if db else _by_stem(project, task)
+    # The parts of a path are neither symbols nor what the task is about.
+    for name in {path.rpartition("/")[2] for path in found}:
+        task = " ".join(word for word in task.split() if name not in word)
+    if db:
+        found += _by_content(db, task, symbols_only=bool(found))
+    elif not found:
+        found += _by_stem(project, task)
     return [path for path in dict.fromkeys(found) if os.path.isfile(project.root / path)][:MOST]
 
 
@@ -48,21 +54,23 @@ def named_files(
         yield from fitting if len(fitting) < _AMBIGUOUS else ()
 
 
-def _by_content(db: sqlite3.Connection, task: str) -> list[str]:
+def _by_content(db: sqlite3.Connection, task: str, *, symbols_only: bool) -> list[str]:
     wanted = subject(task)
-    hits = [hit for hit in search.rank(db, task, 2 * MOST) if hit.kind == "code"] if wanted else []
-    defining = set()
+    hits = [hit for hit in search.rank(db, task, 2 * MOST) if hit.kind == "code"]
+    if not hits:
+        return []
+    best, defining = hits[0], set()
     for name in search.identifiers(task)[:40]:
         if len(files := search.definers(db, name, _AMBIGUOUS)) < _AMBIGUOUS:
             defining.update(files)
-    near = [hit for hit in hits if hit.score >= _NEAR_BEST * hits[0].score]
-    chosen = [hit.path for hit in near if hit.path in defining or _stem_fits(hit.path, wanted, hit.share)]
-    if len(near) >= _AMBIGUOUS:
-        chosen = [path for path in chosen if path in defining or path == hits[0].path]
-    leads = hits and all(hits[0].score >= _CLEAR_LEAD * hit.score for hit in hits[1:])
-    if leads and len(wanted) >= _CLEAR_WORDS and hits[0].share >= _CLEAR_SHARE:
-        chosen.insert(0, hits[0].path)
-    return chosen
+    chosen = [hit.path for hit in hits if hit.path in defining and hit.score >= _NEAR_BEST * best.score]
+    if symbols_only:
+        return chosen
+    leads = all(best.score >= _CLEAR_LEAD * hit.score for hit in hits[1:])
+    covers = len(wanted) >= _CLEAR_WORDS and best.share >= _CLEAR_SHARE
+    namesakes = search.called(db, best.path.rpartition("/")[2], "code")
+    spelt = len(namesakes) == 1 and _stem_fits(best.path, wanted)
+    return [best.path, *chosen] if leads and (covers or spelt) else chosen
 
 
 def _by_stem(project: Project, task: str) -> list[str]:
@@ -72,10 +80,10 @@ def _by_stem(project: Project, task: str) -> list[str]:
     return found if len(found) < _AMBIGUOUS else []
 
 
-def _stem_fits(path: str, wanted: set[str], share: float = 1) -> bool:
-    """Whether the task has every word of the file's name, and the file half of the task."""
+def _stem_fits(path: str, wanted: set[str]) -> bool:
+    """Whether the task has every word of the file's name."""
     words = terms(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path.rpartition("/")[2].partition(".")[0]))
-    return bool(words) and wanted.issuperset(words) and share >= 0.5
+    return bool(words) and wanted.issuperset(words)
 
 
 def _on_disk(project: Project, wanted: Callable[[str], bool], kinds: Sequence[str]) -> list[str]:

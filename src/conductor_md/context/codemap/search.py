@@ -5,13 +5,15 @@ import math
 import re
 import sqlite3
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from conductor_md.context.codemap.weights import definition, word_terms
-from conductor_md.context.relevance import MAX_TASK_CHARS
+from conductor_md.context.relevance import MAX_TASK_CHARS, subject
 
-_MAX_TERMS = 32
+_MAX_TERMS = 40
+_READ_SHARE = 0.4  # postings read to find candidates, for each file in the map
+_SPARE = 40
 
 
 class Hit(NamedTuple):
@@ -24,42 +26,59 @@ class Hit(NamedTuple):
 
 
 def identifiers(task: str) -> list[str]:
-    """The names in *task* that are written as code: `x`, x(), a_b, aB or A.b."""
+    """The names in *task* that are written as code: `name`, name(), a_name, aName or Type.name."""
     found = []
-    for before, name, after in re.findall(r"(`?)([A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)*)([`(]?)", task, re.A):
-        parts = name.replace("::", ".").split(".")
+    for before, name, after in re.findall(r"(`?)(\w+(?:\.\w+)*)([`(]?)", task.replace("::", "."), re.A):
+        parts = name.split(".")
         for at, part in enumerate(parts):
-            if before or after or len(parts) > 1 or "_" in part or _is_camel(part):
+            camel = not part.isupper() and part[1:] != part[1:].lower()
+            if len(part) > 2 and (before or after or len(parts) > 1 or "_" in part or camel):
                 found += [part, f"{parts[at - 1]}.{part}"] if at else [part]
     return found
 
 
-def _is_camel(word: str) -> bool:
-    return not word.isupper() and word[1:] != word[1:].lower()
-
-
 def rank(db: sqlite3.Connection, task: str, limit: int) -> list[Hit]:
     """The files that share most with *task*, best first."""
-    words = re.findall(r"\w+", task[:MAX_TASK_CHARS])
-    wanted = {term: 1.0 for word in words for term in word_terms(word)}
-    wanted |= {definition(first + second): 0.5 for first, second in pairwise(words)}
-    wanted |= {definition(word): 0.3 for word in words}
-    wanted |= {definition(name): 1.0 for name in identifiers(task[:MAX_TASK_CHARS])}
+    task = task[:MAX_TASK_CHARS]
+    wanted = _query(task)
     (total,) = db.execute("SELECT count(*) FROM files").fetchone()
     counted = "SELECT value, (SELECT count(*) FROM postings WHERE term = value) FROM json_each(?)"
-    counts = dict(db.execute(counted, (json.dumps(list(wanted)),)))
-    rarity = {term: math.log(1 + (total - n + 0.5) / (max(n, 1) + 0.5)) for term, n in counts.items()}
-    present = sorted((term for term in wanted if counts[term]), key=lambda t: -wanted[t] * rarity[t])
-    query = {term: wanted[term] * rarity[term] for term in present[:_MAX_TERMS]}
-    whole = sum(rarity[term] for term in wanted if term[0] != "=") or 1
+    counts = dict(db.execute(counted, (_json(list(wanted)),)))
+    worth = {t: wanted[t] * math.log((total + 1) / (max(n, 1) + 0.5)) for t, n in counts.items()}
+    present = sorted((term for term in wanted if counts[term]), key=counts.__getitem__)[:_MAX_TERMS]
+    # The rarer terms find the candidates; the common ones, which cost most to read, only reorder them.
+    read = accumulate(counts[term] for term in present)
+    rare = present[: max(2, sum(postings <= total * _READ_SHARE + 1000 for postings in read))]
     rows = db.execute(
-        """SELECT path, kind, score, held FROM (
-             SELECT file, sum(weight * value) AS score, sum(value * (term NOT LIKE '=%')) AS held
-             FROM json_each(?) CROSS JOIN postings ON term = key GROUP BY file ORDER BY score DESC LIMIT ?
-           ) JOIN files ON id = file ORDER BY score DESC, path""",
-        (json.dumps(query, ensure_ascii=False), limit),
+        """SELECT files.path, kind, sum(weight * value), group_concat(key, ' ') FROM (
+             SELECT file AS id FROM json_each(?) CROSS JOIN postings ON term = key
+             GROUP BY file ORDER BY sum(weight * value) DESC LIMIT ?
+           ) CROSS JOIN files USING (id)
+           CROSS JOIN json_each(?) CROSS JOIN postings ON term = key AND file = files.id
+           GROUP BY files.id ORDER BY 3 DESC, 1 LIMIT ?""",
+        (_json({t: worth[t] for t in rare}), limit + _SPARE, _json({t: worth[t] for t in present}), limit),
     )
-    return [Hit(path, kind, score, held / whole) for path, kind, score, held in rows]
+    about = {term: worth[term] for term in sorted(subject(task)) if term in worth}
+    whole = sum(about.values()) or 1
+    return [
+        Hit(path, kind, score, sum(about.get(term, 0) for term in held.split()) / whole)
+        for path, kind, score, held in rows
+    ]
+
+
+def _query(task: str) -> dict[str, float]:
+    """The terms to look for, and how far each counts. Plain words may spell a symbol: "bulk create"."""
+    words = re.findall(r"\w+", task)
+    return (
+        {term: 1.0 for word in words for term in word_terms(word)}
+        | {definition(first + second): 0.5 for first, second in pairwise(words)}
+        | {definition(word): 0.3 for word in words}
+        | {definition(name): 1.0 for name in identifiers(task)}
+    )
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def definers(db: sqlite3.Connection, symbol: str, limit: int) -> list[str]:
