@@ -32,14 +32,18 @@ class Recording(Base):
     def _log(self) -> "Log":
         from conductor_md.session.log import Log
 
-        return Log(self._project, self._options.session or os.environ.get("CONDUCTOR_SESSION"))
+        return Log(self._project, self._named_session)
+
+    @property
+    def _named_session(self) -> str | None:
+        return self._options.session or os.environ.get("CONDUCTOR_SESSION")
 
     def start_session(self, *, host: str | None = None) -> str:
         """Begin a new session and act in it. A session that was named in `load` is begun or reopened."""
-        from conductor_md.session.log import new_session
+        from conductor_md.session.log import Log, new_session
 
-        if not self._options.session:
-            self._log = self._log.of(new_session())
+        if not self._named_session:
+            self._log = Log(self._project, new_session(), store=self._log.store)
         with self._log.locked():
             if self._log.state().get("ended") is not False:
                 self._log.append("session_started", {"host": host})
@@ -103,6 +107,13 @@ class Recording(Base):
             if name and known:
                 raise ConductorError(f"there is no session {name!r}; {suggest(name, known)}")
             raise ConductorError("there is no session yet; begin one with `conductor session start`")
+
+    def _writable_log(self) -> "Log":
+        """The log for new work: that of a new session if the latest has ended, or there is none."""
+        state = self._log.state()
+        if state.get("ended") or not self._log.store.head(self._log.session).seq:
+            self.start_session()
+        return self._log
 
     def _task(self, id: str | None = None) -> "Task":
         """The task *id*, or the current one."""

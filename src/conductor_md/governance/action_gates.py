@@ -12,6 +12,7 @@ from conductor_md.session.state import Spend, Task
 
 # Approving one of these settles it for the task; any other approval covers a single action.
 TASK_KEYS = ("budget:confirm", "loop:deny", "blast-radius:confirm", "questions:confirm")
+BLOCKED = Decision("loop", "deny", "This task is BLOCKED; the user decides how to go on.")
 
 
 class Action(NamedTuple):
@@ -60,6 +61,8 @@ def _halts(rules: Rules, action: Action, facts: Facts) -> Iterator[Decision | No
         yield budget
     if not (task and task.urgent):
         yield incident_gate(facts.incidents)
+    if task and task.status == "BLOCKED":
+        yield BLOCKED
     for hold in task.holds if task else ():
         held = Decision(hold["gate"], hold["decision"], hold["reason"])
         # The others are decided afresh above and below, so that they end when their cause does.

@@ -7,7 +7,7 @@ from typing import Any
 
 from conductor_md.governance.policy import MODES, QUESTION_LEVELS, canonical
 from conductor_md.project.errors import FileError, suggest
-from conductor_md.project.markdown import Document, Section, read_document, split_list
+from conductor_md.project.markdown import Document, Section, read_document
 from conductor_md.project.tables import Row, read_rows
 
 Tables = dict[str, dict[str, dict[str, Any]]]
@@ -72,6 +72,7 @@ _COLUMNS: dict[str, dict[str, Reader]] = {
 }
 _FIXED = ("limit", "list", "question")  # code asks for these rows by name, so a new name is a misspelling
 _LIFTABLE = ("sensitive", "protected", "writable")
+_LIFT_HEADINGS = ("lift", "lifted", "lifted rules")
 
 
 def parse_policy(sources: Sequence[Path]) -> Tables:
@@ -80,8 +81,11 @@ def parse_policy(sources: Sequence[Path]) -> Tables:
     seen: list[tuple[str, Row]] = []
     for document in map(read_document, sources):
         fixed = {kind: list(tables[kind]) for kind in _FIXED}
-        lifted = _lift(document, tables)
-        rows = [found for section in document.sections for found in _rows(section)]
+        _check_frontmatter(document)
+        lifted = [section for section in document.sections if section.title.lower() in _LIFT_HEADINGS]
+        for section in lifted:
+            _lift(section, tables)
+        rows = [found for section in document.sections if section not in lifted for found in _rows(section)]
         if not rows and not lifted and (stray := [b for s in document.sections for b in s.bullets()]):
             raise FileError(document.path, stray[0].line, "policy is read from tables", "write this as a row")
         for kind, row in rows:
@@ -97,15 +101,19 @@ def parse_policy(sources: Sequence[Path]) -> Tables:
     return tables
 
 
-def _lift(document: Document, tables: Tables) -> bool:
+def _check_frontmatter(document: Document) -> None:
     document.check_format()
-    for key in set(document.meta) - {"format", "lift"}:
-        raise document.error(key, f"unknown key {key!r}", suggest(key, ["format", "lift"]))
-    for name in map(canonical, split_list(document.meta.get("lift"))):
-        if all(tables[kind].pop(name, None) is None for kind in _LIFTABLE):
-            known = [rule for kind in _LIFTABLE for rule in tables[kind]]
-            raise document.error("lift", f"there is no rule {name!r} to lift", suggest(name, known))
-    return "lift" in document.meta
+    for key in set(document.meta) - {"format"}:
+        raise document.error(key, f"unknown key {key!r}", "policy is read from the tables below it")
+
+
+def _lift(section: Section, tables: Tables) -> None:
+    bullets = [Row(section.path, line, {"rule": text}) for text, line in section.bullets()]
+    for row in [*read_rows([section], ["rule"], ["reason"]), *bullets]:
+        for name in _names(row, "rule"):
+            if all(tables[kind].pop(name, None) is None for kind in _LIFTABLE):
+                known = [rule for kind in _LIFTABLE for rule in tables[kind]]
+                raise row.error(f"there is no rule {name!r} to lift", suggest(name, known))
 
 
 def _rows(section: Section) -> Iterator[tuple[str, Row]]:

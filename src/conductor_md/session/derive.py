@@ -49,9 +49,6 @@ def _session(index: "Index", event: Event) -> None:
             state["ended"] = True
         case "task_started" | "task_resumed":
             state["task"] = data["task"]
-        case "task_finished" if state.get("task") == data["task"] and data["status"] != "BLOCKED":
-            # A blocked task stays in force, or finishing it would lift the block.
-            state["task"] = (index.fact(event.session, "task", data["task"]) or {}).get("parent")
     index.put(event.session, "session", "", state)
 
 
@@ -78,7 +75,8 @@ def _task_changes(task: Fact, event: Event) -> Fact:
     data = event.data
     match event.type:
         case "task_finished":
-            return {"open": False, "status": data["status"], "summary": data.get("summary", "")}
+            cleared = [key for key in task.get("cleared", ()) if not key.startswith("loop")]
+            return {"open": False, "status": data["status"], "summary": data["summary"], "cleared": cleared}
         case "task_resumed":
             return {"open": True, "status": "OPEN"}
         case "task_failed":
@@ -91,7 +89,8 @@ def _task_changes(task: Fact, event: Event) -> Fact:
         case "grant_widened":
             return {"grant": task["grant"] | {"extra": _joined(task["grant"].get("extra"), data["paths"])}}
         case "questions_answered":
-            return {"answers": data["answers"]}
+            cleared = [key for key in task.get("cleared", ()) if key != "questions:confirm"]
+            return {"answers": data["answers"], "cleared": cleared}
         case "approval_answered" if data["approved"]:
             return {"cleared": _joined(task.get("cleared"), data["clears"])}
         case "override_made":
@@ -100,7 +99,7 @@ def _task_changes(task: Fact, event: Event) -> Fact:
 
 
 def _regrant(data: Fact) -> Fact:
-    return {key: data[key] for key in ("roles", "mode", "profile", "grant", "holds") if data.get(key)}
+    return {key: data[key] for key in ("roles", "mode", "mode_chosen", "profile", "grant") if data.get(key)}
 
 
 def _joined(old: list[str] | None, new: list[str]) -> list[str]:

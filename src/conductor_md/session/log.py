@@ -21,14 +21,17 @@ class Log:
     def __init__(self, project: Project, session: str | None = None, *, store: Store | None = None) -> None:
         self.store = store or Store(project)
         self.session = session_name(session) if session else self.store.latest() or new_session()
+        self._origin: Log | None = None
 
     @property
     def path(self) -> Path:
         return self.store.path(self.session, self.store.head(self.session).archived)
 
     def of(self, session: str) -> "Log":
-        """Another session's log, under the same lock."""
-        return Log(self.store.project, session, store=self.store)
+        """Another session's log, under the same lock. Writing there leaves this session the latest."""
+        log = Log(self.store.project, session, store=self.store)
+        log._origin = self if log.session != self.session else None
+        return log
 
     def locked(self) -> AbstractContextManager[None]:
         """Keep other writers out, so that reading and appending are one step. Keep it short."""
@@ -36,7 +39,10 @@ class Log:
 
     def append(self, type: str, data: dict[str, Any], *, once: str | None = None) -> Event | None:
         """Redact the event and put it on disk. None if this session has one of this type and *once* key."""
-        return self.store.append(self.session, type, data, once)
+        event = self.store.append(self.session, type, data, once)
+        if self._origin is not None:
+            self._origin.touch()
+        return event
 
     def events(self, *types: str, last: int | None = None) -> list[Event]:
         """This session's events of *types* (default: all), oldest first; or only the *last* few."""
@@ -57,15 +63,27 @@ class Log:
         return Spend(round(state.get("usd", 0.0), 8), state.get("tokens", 0), not state.get("estimated"))
 
     def task(self, id: str | None = None) -> Task | None:
-        """The task *id* from any session; by default the one that this session is working on."""
-        id = id or self.state().get("task")
-        fact = self.find("task", id) if id else None
+        """The task *id* from any session; by default the one that this session is working on.
+
+        That is the one started or resumed last, or its parent once it has finished. A blocked task
+        stays in force, or finishing it would lift the block.
+        """
+        current = self.state().get("task")
+        fact = self.find("task", id or current or "") if id or current else None
+        while not id and fact and not fact["open"] and fact["status"] != "BLOCKED":
+            fact = self.find("task", fact["parent"]) if fact.get("parent") else None
         return task_from(fact) if fact else None
 
     def tasks(self) -> list[Task]:
         """This session's tasks, oldest first."""
         self.store.head(self.session)
         return [task_from(fact) for fact in self._facts("session=? AND kind='task'", self.session)]
+
+    def subtasks(self, id: str) -> list[Task]:
+        """The tasks, in any session, whose parent is *id*."""
+        return [
+            task_from(fact) for fact in self._facts("kind='task' AND json_extract(value, '$.parent')=?", id)
+        ]
 
     def fact(self, kind: str, key: str) -> Fact | None:
         """One fact of this session."""

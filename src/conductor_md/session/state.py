@@ -27,6 +27,7 @@ class Task(NamedTuple):
     at: str
     text: str = ""
     mode: str = "execute"
+    mode_chosen: bool = False
     status: str = "OPEN"
     roles: tuple[str, ...] = ()
     fallbacks: tuple[str, ...] = ()

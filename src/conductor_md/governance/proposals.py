@@ -1,0 +1,40 @@
+"""Changes that wait for the user: a routing rule from repeated corrections, and added knowledge."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from conductor_md.governance.policy import Rules
+from conductor_md.governance.wording import subject_terms
+from conductor_md.project.errors import ConductorError
+from conductor_md.project.files import read_text, write_atomically
+from conductor_md.project.paths import inside
+from conductor_md.project.root import Project
+from conductor_md.project.words import is_chinese, token_terms, tokens
+
+MAX_KEYWORDS = 3
+
+
+def shared_keywords(rules: Rules, tasks: Sequence[str]) -> list[str]:
+    """The words of the last task that enough of *tasks* share to suggest a rule."""
+    counts = Counter(term for task in tasks for term in subject_terms(rules, task))
+    verbs = subject_terms(rules, " ".join(rules.words("changes")))
+    shared = {term for term, count in counts.items() if count >= rules.limit("overrides")} - verbs
+    words: list[str] = []
+    for token in tokens(tasks[-1].lower()):
+        terms = [term for term in token_terms(token) if term in shared and len(term) > 1]
+        words += terms if is_chinese(token) or not terms else [token]
+    return sorted(sorted(set(words), key=lambda word: (-len(word), word))[:MAX_KEYWORDS])
+
+
+def add_knowledge(project: Project, file: str, text: str) -> None:
+    """Append *text* to a Markdown file under .conductor/business/, in that file's line ends."""
+    path = project.home / "business" / file
+    if not (inside(project.root, path) or "").startswith(".conductor/business/") or path.suffix != ".md":
+        raise ConductorError(f"{file} is not a Markdown file under .conductor/business/")
+    old = path.read_bytes() if path.exists() else b""
+    lines = read_text(path).splitlines() if old else []
+    heading, _, rest = text.strip().partition("\n")
+    continues = rest and [line for line in lines if line.startswith("#")][-1:] == [heading]
+    gap = "\n" * (bool(old) and not old.endswith(b"\n")) + "\n" * (bool(old) and not continues)
+    added = f"{gap}{(rest if continues else text).strip()}\n"
+    write_atomically(path, old + added.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode())
