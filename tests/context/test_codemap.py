@@ -181,6 +181,13 @@ def test_file_names_serve_while_the_map_is_missing_or_stale_and_no_process_start
     assert likely("mailer.py became post.py") == ("shop/post.py",)
 
 
+def test_a_named_path_serves_however_large_the_tree(shop):
+    for number in range(400):
+        (shop.root / f"folder{number}").mkdir()
+    shop.write("z/deep/new.py", "")
+    assert likely("see z/deep/new.py and ../project/shop/mailer.py") == ("z/deep/new.py",)
+
+
 def test_a_project_that_is_not_set_up_has_no_likely_files_and_gains_no_files(repo):
     repo.write("invoice.py", "")
     assert named(repo, "invoice") == ["invoice.py"]

@@ -1,6 +1,7 @@
 import pytest
 from logs import assert_valid_logs
 
+from conductor_md.conductor.approving import Approving
 from conductor_md.conductor.knowing import Knowing
 
 PRODUCT = """\
@@ -143,6 +144,13 @@ def test_a_proposal_changes_nothing_and_is_made_once(repo):
     assert ids == {event.data["id"]}
     assert context("refunds").notes == ()
     assert_valid_logs(repo)
+
+
+def test_an_accepted_proposal_reaches_later_tasks(repo):
+    (repo.root / ".conductor").mkdir()
+    id = repo.run("propose", "Refunds take five days.", "--file", "product", "--json").json["id"]
+    Approving.load().accept(id)
+    assert "- Refunds take five days." in texts(context("show the refund date"))
 
 
 def test_a_bad_proposal_is_refused(repo):

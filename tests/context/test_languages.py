@@ -1,6 +1,10 @@
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from conductor_md.conductor.knowing import Knowing
+from conductor_md.context.codemap.imports import links
+from conductor_md.context.codemap.syntax import outline
 
 # For each language: the file in question, its symbols, and the other files.
 # Files whose path has "user" import it, those with "test" test it, and the rest only look alike.
@@ -97,3 +101,15 @@ def test_a_rust_module_is_used_by_the_file_that_declares_it(repo):
     repo.write("src/lib.rs", "pub mod cart;\n")
     repo.write("src/cart/mod.rs", "")
     assert Knowing.load().map(paths=["src/cart/mod.rs"])[0].dependents == ("src/lib.rs",)
+
+
+@settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(list(PROJECTS.values())), st.sampled_from(["", ".", "mod", "src/__init__"]), st.data())
+def test_a_half_written_file_is_read_as_far_as_it_goes(tmp_path, project, stem, data):
+    path, source, _, others = project
+    text = "\n".join([*others.values(), source])
+    start, length = data.draw(st.integers(0, len(text))), data.draw(st.integers(1, 20))
+    text, path = text[:start] + text[start + length :], f"{stem}.{path.rpartition('.')[2]}"
+    parsed = outline(path, text.encode())
+    assert all(name.rpartition(".")[2] in text for name, _ in parsed.symbols)
+    assert all(key.isprintable() for key in links(tmp_path, path, parsed).uses)

@@ -19,15 +19,20 @@ class Mapping(Base):
         """Bring the code map up to date; describe *paths*, then the *limit* files that best fit *task*."""
         from conductor_md.context.codemap import store
         from conductor_md.context.codemap.entries import describe
-        from conductor_md.context.codemap.refresh import refresh
+        from conductor_md.context.codemap.refresh import update
 
         if not 1 <= limit <= 1000:
             raise ConductorError(f"the limit cannot be {limit}; give a number from 1 to 1000")
-        refresh(self._project, self._options.progress)
-        with store.writing(self._project, 600) as db:
+
+        def answer(db: "Connection") -> list["MappedFile"]:
+            update(db, self._project, self._options.progress)
+            db.commit()  # a question that is refused must not undo the update
+            db.execute("BEGIN IMMEDIATE")
             found = [self._mapped(db, path) for path in paths]
             found += self._best_files(db, task, limit) if task.strip() else []
             return [describe(db, path, task) for path in dict.fromkeys(found)]
+
+        return store.change(self._project, answer)
 
     def _refresh_map(self) -> None:
         """Have the map updated in the background, if the project is set up. For hooks: it does not wait."""

@@ -1,9 +1,10 @@
 """What the project knows: the Markdown in business/, and the files that a route asks for."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from conductor_md.context.relevance import relevance, subject
 from conductor_md.context.safe import read_all
@@ -74,8 +75,8 @@ class Knowledge:
         known = next((key for key, own in self._paths.items() if own == path), "")
         if known in self._pages and not self._problems:
             return Note(name, self._pages[known].text, required=True)
-        values, problems = read_all(self._project, f"context-{short_key(path)}", [path], _parse)
-        return problems[0] if problems else Note(name, Page(*values[str(path)]).text, required=True)
+        values, problems = read_all(self._project, f"context-{short_key(path)}", [path], _text)
+        return problems[0] if problems else Note(name, values[str(path)], required=True)
 
     def checklists(self, capabilities: Iterable[str], loaded: Collection[Path | None]) -> list[Note]:
         """The files whose frontmatter names one of *capabilities*, in their order."""
@@ -128,9 +129,11 @@ def _names(folder: Path) -> dict[str, Path]:
     return dict(sorted(names.items()))
 
 
-def _parse(text: str, path: Path) -> Any:
-    import re
+def _text(text: str, path: Path) -> str:
+    return _parse(text, path).text
 
+
+def _parse(text: str, path: Path) -> Page:
     from conductor_md.project.markdown import parse_document, split_list
 
     if path.suffix.lower() not in (".md", ".markdown"):

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 
 from conductor_md.context.codemap import search
+from conductor_md.context.codemap.kinds import Kinds, load_kinds
 from conductor_md.context.relevance import MAX_TASK_CHARS, subject
 from conductor_md.project.root import Project
 from conductor_md.project.words import terms
@@ -38,19 +39,21 @@ def named_files(
 ) -> Iterator[str]:
     """The files that *paths* and *task* mean by a path, the end of one or a bare file name."""
     words = (word.rstrip(".") for word in re.findall(r"[\w@./\\-]+", task[:MAX_TASK_CHARS], re.A))
-    mentions = [*paths, *(word for word in words if "." in word and word.rpartition(".")[2][0].isalpha())]
+    mentions = [
+        *filter(str.isprintable, paths),
+        *(word for word in words if "." in word and word.rpartition(".")[2][0].isalpha()),
+    ]
     prefix = f"{project.root.as_posix()}/"
     ends = list(
         dict.fromkeys(m.replace("\\", "/").removeprefix(prefix).removeprefix("./") for m in mentions)
     )[:40]
     names = {end.rpartition("/")[2].lower() for end in ends}
     known = [path for name in sorted(names) for path in search.called(db, name)] if db else []
-    # A stale map lacks the newest files. `Invoice.total` is no reason to look for one.
-    unknown = {name for name in names if len(name.rpartition(".")[2]) <= 4}
-    if unknown := unknown - {path.rpartition("/")[2].lower() for path in known}:
-        known += _on_disk(project, lambda name: name.lower() in unknown, ("code", "test", "text", "name"))
+    # A stale map lacks the newest files.
+    if new := [end for end in ends if not any(_ends(path, end) for path in known)]:
+        known += _unmapped(project, new)
     for end in ends:
-        fitting = [end] if end in known else [p for p in known if f"/{p.lower()}".endswith(f"/{end.lower()}")]
+        fitting = [end] if end in known else [path for path in dict.fromkeys(known) if _ends(path, end)]
         yield from fitting if len(fitting) < _AMBIGUOUS else ()
 
 
@@ -74,10 +77,24 @@ def _by_content(db: sqlite3.Connection, task: str, *, symbols_only: bool) -> lis
 
 
 def _by_stem(project: Project, task: str) -> list[str]:
-    wanted = subject(task)
+    wanted, kinds = subject(task), load_kinds(project)
     starts = {term[:3] for term in wanted}  # rules out most names before they are stemmed
-    found = _on_disk(project, lambda name: name[:3].lower() in starts and _stem_fits(name, wanted), ("code",))
-    return found if len(found) < _AMBIGUOUS else []
+    found = _on_disk(project, kinds, lambda name: name[:3].lower() in starts and _stem_fits(name, wanted))
+    code = [path for path in found if kinds.of(path)[0] == "code"]
+    return code if len(code) < _AMBIGUOUS else []
+
+
+def _unmapped(project: Project, ends: Sequence[str]) -> list[str]:
+    kinds = load_kinds(project)
+    exact = [end for end in ends if os.path.isfile(project.root / end)]
+    # `Invoice.total` is no reason to look for a file.
+    sought = [end for end in ends if end not in exact and kinds.of(end)[0] not in ("name", "skip")]
+    names = {end.rpartition("/")[2].lower() for end in sought}
+    return _on_disk(project, kinds, (lambda name: name.lower() in names) if names else None, exact)
+
+
+def _ends(path: str, end: str) -> bool:
+    return f"/{path.lower()}".endswith(f"/{end.lower()}")
 
 
 def _stem_fits(path: str, wanted: set[str]) -> bool:
@@ -86,13 +103,14 @@ def _stem_fits(path: str, wanted: set[str]) -> bool:
     return bool(words) and wanted.issuperset(words)
 
 
-def _on_disk(project: Project, wanted: Callable[[str], bool], kinds: Sequence[str]) -> list[str]:
-    from conductor_md.context.codemap.kinds import load_kinds
-    from conductor_md.context.codemap.listing import walk
+def _on_disk(
+    project: Project, kinds: Kinds, wanted: Callable[[str], bool] | None, paths: Sequence[str] = ()
+) -> list[str]:
+    """*paths* and the files near the root whose name is *wanted*, less those that the map would leave out."""
+    from conductor_md.context.codemap.listing import may_read, walk
     from conductor_md.project.secrets import load_secrets
 
-    table = load_kinds(project)
-    found = filter(str.isprintable, walk(project.root, table, wanted, _WALK_LIMIT))
-    paths = [path for path in found if table.of(path)[0] in kinds]
+    paths = [*paths, *(walk(project.root, kinds, wanted, _WALK_LIMIT) if wanted else ())]
+    paths = [path for path in paths if path.isprintable() and kinds.of(path)[0] != "skip"]
     secrets = load_secrets(project) if paths else None
-    return [path for path in paths if secrets and not secrets.is_secret_file(path)]
+    return [path for path in paths if secrets and may_read(project, secrets, path)]

@@ -4,13 +4,18 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from conductor_md.context.codemap.kinds import Kinds, fits
-from conductor_md.project.errors import FileError
+from conductor_md.project.errors import ConductorError, FileError
 from conductor_md.project.files import read_text
+from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
+from conductor_md.project.secrets import Secrets
+
+MAX_FILES = 500_000
 
 
 class _Rule(NamedTuple):
@@ -27,11 +32,20 @@ def list_files(project: Project, kinds: Kinds) -> list[str]:
     import subprocess
 
     command = ["git", "-c", "core.fsmonitor=", "ls-files", "-z", "-co", "--exclude-standard"]
+    listed = b""
     with suppress(OSError):
-        done = subprocess.run(command, cwd=project.root, stdin=subprocess.DEVNULL, capture_output=True)
-        if done.stdout:
-            return os.fsdecode(done.stdout).split("\0")[:-1]
-    return list(walk(project.root, kinds))
+        listed = subprocess.run(
+            command, cwd=project.root, stdin=subprocess.DEVNULL, capture_output=True
+        ).stdout
+    found = os.fsdecode(listed).split("\0")[:-1] or walk(project.root, kinds)
+    if len(paths := list(islice(found, MAX_FILES + 1))) > MAX_FILES:
+        raise ConductorError(f"{project.root} has over {MAX_FILES:,} files; ignore some in .gitignore")
+    return paths
+
+
+def may_read(project: Project, secrets: Secrets, path: str) -> bool:
+    """Whether *path* is no secrets file and is reached through no link."""
+    return inside(project.root, path) == path and not secrets.is_secret_file(path)
 
 
 def walk(

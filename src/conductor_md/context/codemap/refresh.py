@@ -12,14 +12,11 @@ from typing import NamedTuple
 
 from conductor_md.context.codemap import store
 from conductor_md.context.codemap.kinds import load_kinds
-from conductor_md.context.codemap.listing import list_files
-from conductor_md.project.errors import ConductorError
-from conductor_md.project.paths import inside
+from conductor_md.context.codemap.listing import list_files, may_read
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 
 MAX_FILE_BYTES = 1_000_000
-MAX_FILES = 500_000
 _LAUNCH = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import _main; _main(*sys.argv[2:])"
 
 
@@ -30,18 +27,9 @@ class Refreshed(NamedTuple):
     changed: int
 
 
-def refresh(project: Project, progress: Callable[[str], None] | None = None, wait: float = 600) -> Refreshed:
-    """Update the map, after waiting up to *wait* seconds for another refresh. A damaged map is replaced."""
-    try:
-        try:
-            return _update(project, progress, wait)
-        except sqlite3.DatabaseError as error:
-            if not error.sqlite_errorname.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
-                raise
-            store.location(project).unlink()
-            return _update(project, progress, wait)
-    except sqlite3.Error as error:
-        raise ConductorError(f"cannot update the code map {store.location(project)}: {error}") from None
+def refresh(project: Project, wait: float = 600) -> Refreshed:
+    """Update the map, after up to *wait* seconds for another refresh."""
+    return store.change(project, lambda db: update(db, project), wait)
 
 
 def refresh_detached(project: Project) -> None:
@@ -70,33 +58,32 @@ def _main(root: str, kit: str) -> None:
     refresh(Project(Path(root), Path(kit)), wait=0)
 
 
-def _update(project: Project, progress: Callable[[str], None] | None, wait: float) -> Refreshed:
+def update(
+    db: sqlite3.Connection, project: Project, progress: Callable[[str], None] | None = None
+) -> Refreshed:
     kinds, secrets = load_kinds(project), load_secrets(project)
-    with store.writing(project, wait) as db:
-        known = dict(db.execute("SELECT path, stamp FROM files"))
-        stamps = _stamps(project.root, list_files(project, kinds))
-        for path, stamp in known.items():
-            if stamps.get(path) != stamp:
-                _forget(db, path)
-        changed = [path for path, stamp in stamps.items() if known.get(path) != stamp]
-        if progress and len(changed) > 500:
-            progress(f"mapping {len(changed):,} files")
-        for path in changed:
-            kind, weight = kinds.of(path)
-            if kind != "skip" and (secrets.is_secret_file(path) or inside(project.root, path) != path):
-                kind = "skip"
-            name = "" if kind == "skip" else path.rpartition("/")[2].lower()
-            row = db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?)", (path, name, stamps[path], kind))
-            if kind != "skip":
-                source = b"" if kind == "name" else _read(project.root / path)
-                _index(db, row.lastrowid or 0, project.root, path, source, weight)
-        return Refreshed(len(stamps), len(changed))
+    known = dict(db.execute("SELECT path, stamp FROM files"))
+    stamps = _stamps(project.root, list_files(project, kinds))
+    for path, stamp in known.items():
+        if stamps.get(path) != stamp:
+            _forget(db, path)
+    changed = [path for path, stamp in stamps.items() if known.get(path) != stamp]
+    if progress and len(changed) > 500:
+        progress(f"mapping {len(changed):,} files")
+    for path in changed:
+        kind, weight = kinds.of(path)
+        if kind != "skip" and not may_read(project, secrets, path):
+            kind = "skip"
+        name = "" if kind == "skip" else path.rpartition("/")[2].lower()
+        row = db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?)", (path, name, stamps[path], kind))
+        if kind != "skip":
+            source = b"" if kind == "name" else _read(project.root / path)
+            _index(db, row.lastrowid or 0, project.root, path, source, weight)
+    return Refreshed(len(stamps), len(changed))
 
 
 def _stamps(root: Path, paths: list[str]) -> dict[str, str]:
     """A stamp for each regular file. Links are left out, and so are names that a prompt could not show."""
-    if len(paths) > MAX_FILES:
-        raise ConductorError(f"{root} has over {MAX_FILES:,} files; list the generated ones in .gitignore")
     stamps, prefix = {}, os.path.join(root, "")
     for path in filter(str.isprintable, paths):
         try:

@@ -12,8 +12,8 @@ from conductor_md.context.codemap.weights import definition, word_terms
 from conductor_md.context.relevance import MAX_TASK_CHARS, subject
 
 _MAX_TERMS = 40
-_READ_SHARE = 0.4  # postings read to find candidates, for each file in the map
-_SPARE = 40
+_READ_LEAST, _READ_SHARE = 300, 0.5  # postings read to find candidates: at least, and for each mapped file
+_SPARE = 40  # candidates beyond those asked for
 
 
 class Hit(NamedTuple):
@@ -47,8 +47,8 @@ def rank(db: sqlite3.Connection, task: str, limit: int) -> list[Hit]:
     worth = {t: wanted[t] * math.log((total + 1) / (max(n, 1) + 0.5)) for t, n in counts.items()}
     present = sorted((term for term in wanted if counts[term]), key=counts.__getitem__)[:_MAX_TERMS]
     # The rarer terms find the candidates; the common ones, which cost most to read, only reorder them.
-    read = accumulate(counts[term] for term in present)
-    rare = present[: max(2, sum(postings <= total * _READ_SHARE + 1000 for postings in read))]
+    read = pairwise(accumulate((counts[term] for term in present), initial=0))
+    rare = present[: sum(before < _READ_LEAST or after <= total * _READ_SHARE for before, after in read)]
     rows = db.execute(
         """SELECT files.path, kind, sum(weight * value), group_concat(key, ' ') FROM (
              SELECT file AS id FROM json_each(?) CROSS JOIN postings ON term = key

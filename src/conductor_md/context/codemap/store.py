@@ -2,17 +2,20 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from conductor_md import __version__
 from conductor_md.context.codemap import kinds
 from conductor_md.project.cache import short_key
+from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import stamp
 from conductor_md.project.root import Project
 
 FORMAT = 1
+_T = TypeVar("_T")
 _TABLES = {
     "files": "(id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp TEXT, kind TEXT)",
     "outlines": "(file INTEGER PRIMARY KEY, symbols TEXT, provides TEXT, terms TEXT)",
@@ -40,6 +43,22 @@ def open_map(project: Project) -> sqlite3.Connection | None:
         pass
     db.close()
     return None
+
+
+def change(project: Project, action: Callable[[sqlite3.Connection], _T], wait: float = 600) -> _T:
+    """Run *action* on the map, after up to *wait* seconds for another writer. A damaged map is replaced."""
+    try:
+        try:
+            with writing(project, wait) as db:
+                return action(db)
+        except sqlite3.DatabaseError as error:
+            if not getattr(error, "sqlite_errorname", "").startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+                raise
+        location(project).unlink(missing_ok=True)
+        with writing(project, wait) as db:
+            return action(db)
+    except sqlite3.Error as error:
+        raise ConductorError(f"cannot update the code map {location(project)}: {error}") from None
 
 
 @contextmanager

@@ -69,6 +69,7 @@ _RUST = """
 (static_item name: (_) @name)
 (macro_definition name: (_) @name)
 (source_file (use_declaration argument: (_) @import))
+(block (use_declaration argument: (_) @import))
 (mod_item name: (_) @module !body)
 """
 _JAVA = """
