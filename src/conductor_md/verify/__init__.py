@@ -1,0 +1,1 @@
+"""Checking a task's result: snapshots of the tree, their diff, checks and acceptance criteria."""

@@ -1,0 +1,131 @@
+"""Running a command under a time limit, with its output in a file."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from conductor_md.verify.snapshots import user_environment
+
+MAX_LOG_BYTES = 50_000_000
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_TELLING = re.compile(r"error|fail|panic|assert|^E  ", re.I)
+
+
+class Ended(NamedTuple):
+    """`code` is None if the command was killed; `why` then says for which limit."""
+
+    code: int | None
+    seconds: float
+    why: str = ""
+
+
+def environment(root: Path) -> dict[str, str]:
+    """For a check: the project's own tools come first, and nothing waits for a keyboard."""
+    folders = (".venv/bin", ".venv/Scripts", "venv/bin", "venv/Scripts", "node_modules/.bin")
+    path = [*(str(root / name) for name in folders if (root / name).is_dir()), *os.get_exec_path()]
+    # Python would reuse bytecode after an edit of the same size within the same second.
+    quiet = {"CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    return user_environment() | quiet | {"PATH": os.pathsep.join(path)}
+
+
+def run(command: str | Sequence[str], cwd: Path, env: dict[str, str], seconds: float, log: Path) -> Ended:
+    """Run *command*, through the shell if it is text. No process that it starts outlives it."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    started = time.monotonic()
+    with log.open("wb") as output, _exit_on_termination():
+        process = subprocess.Popen(
+            command,
+            shell=isinstance(command, str),
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        why = ""
+        try:
+            while process.poll() is None and not why:
+                if time.monotonic() - started > seconds:
+                    why = f"stopped at its limit of {seconds:g} s"
+                elif os.fstat(output.fileno()).st_size > MAX_LOG_BYTES:
+                    why = f"stopped after {MAX_LOG_BYTES:,} bytes of output"
+                time.sleep(0.01)
+        finally:
+            _kill_tree(process)
+    return Ended(None if why else process.returncode, round(time.monotonic() - started, 2), why)
+
+
+def not_installed(command: str, code: int, output: str, env: dict[str, str]) -> bool:
+    """Whether *command* failed for want of its program, and not for what the program found."""
+    module = re.search(r" -m (\w+)", command)
+    if module and output.rstrip().endswith(f": No module named {module[1]}"):
+        return True
+    if sys.platform == "win32":
+        return not shutil.which(command.split()[0].strip('"'), path=env["PATH"])
+    return code == 127
+
+
+def read_log(log: Path) -> str:
+    """The end of a log, without colours."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - 500_000))
+        return _COLOUR.sub("", file.read().decode(errors="replace"))
+
+
+def summarise(output: str, keep: int = 8) -> str:
+    """The first lines of *output* that name a failure, then its last lines."""
+    lines = [line.rstrip()[:200] for line in output.splitlines() if line.strip()]
+    if len(lines) <= 2 * keep:
+        return "\n".join(lines)
+    telling = [line for line in lines[:-keep] if _TELLING.search(line)][:keep]
+    return "\n".join([*telling, f"[{len(lines) - keep - len(telling)} lines left out]", *lines[-keep:]])
+
+
+def _kill_tree(process: "subprocess.Popen[bytes]") -> None:
+    running = process.poll() is None
+    if sys.platform == "win32":
+        if running:
+            subprocess.run(
+                ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False
+            )
+    else:
+        for pid in [*(_descendants(process.pid) if running else ()), -process.pid]:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+    process.wait()
+
+
+def _descendants(pid: int) -> list[int]:
+    """Test runners start workers in groups of their own, which a signal to the group would miss."""
+    children: dict[int, list[int]] = {}
+    with suppress(OSError):
+        table = subprocess.run(["ps", "-A", "-o", "pid=", "-o", "ppid="], capture_output=True, check=False)
+        for child, parent in (map(int, line.split()) for line in table.stdout.splitlines()):
+            children.setdefault(parent, []).append(child)
+    found = [pid]
+    for parent in found:
+        found += children.pop(parent, [])
+    return found
+
+
+@contextmanager
+def _exit_on_termination() -> Iterator[None]:
+    """A host ends a slow hook with SIGTERM, which would otherwise leave the command running."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,84 @@
+"""Putting files back as a snapshot has them, without touching what no snapshot holds."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from conductor_md.project.files import write_atomically
+from conductor_md.verify.diff import Change, Diff, Entry
+from conductor_md.verify.snapshots import parents
+
+
+class Rollback(NamedTuple):
+    """What a rollback does, or would do, to get from the snapshot `tree` to the snapshot `target`.
+
+    `kept` are changed files that it leaves alone: those it has no copy of, and those whose place
+    is taken by something that it has no copy of.
+    """
+
+    task: str
+    undo: bool
+    tree: str
+    target: str
+    restored: tuple[str, ...]
+    removed: tuple[str, ...]
+    kept: tuple[str, ...]
+
+
+def plan(root: Path, task: str, undo: bool, diff: Diff) -> Rollback:
+    """The way from the present, `diff.old`, back to `diff.new`."""
+    changes = diff.changes
+    removed = {change.path for change in changes if change.copied and not change.new}
+    restored = {c.path for c in changes if c.copied and c.new and not _obstructed(root, c, removed)}
+    kept = {change.path for change in changes} - removed - restored
+    return Rollback(
+        task, undo, diff.old, diff.new, *(tuple(sorted(paths)) for paths in (restored, removed, kept))
+    )
+
+
+def carry_out(root: Path, rollback: Rollback, diff: Diff) -> None:
+    wanted = set(rollback.restored)
+    entries = {change.path: change.new for change in diff.changes if change.new and change.path in wanted}
+    for entry in entries.values():
+        diff.content(entry)  # a damaged checkpoint is found before anything is changed
+    for path in rollback.removed:
+        (root / path).unlink(missing_ok=True)
+        with suppress(OSError):
+            for parent in reversed(parents(path)):
+                if root / parent != Path.cwd():
+                    (root / parent).rmdir()
+    for path, entry in entries.items():
+        _write(root / path, entry, diff.content(entry))
+
+
+def _obstructed(root: Path, change: Change, removed: set[str]) -> bool:
+    """Whether restoring would overwrite, or write through, something that stays."""
+    for parent in parents(change.path):
+        if parent in removed:
+            return False
+        if (root / parent).is_symlink() or (root / parent).is_file():
+            return True
+    place = root / change.path
+    if place.is_dir() and not place.is_symlink():
+        inside = (path for path in place.rglob("*") if path.is_symlink() or not path.is_dir())
+        return any(path.relative_to(root).as_posix() not in removed for path in inside)
+    # Where letter case does not count, the file in the way may be the same one under another name.
+    renamed = (path.casefold() == change.path.casefold() for path in removed)
+    return change.old is None and os.path.lexists(place) and not any(renamed)
+
+
+def _write(place: Path, entry: Entry, content: bytes) -> None:
+    if place.is_symlink() or (entry.mode == "120000" and place.is_file()):
+        place.unlink()
+    for folder, _, _ in os.walk(place, topdown=False):
+        os.rmdir(folder)
+    if entry.mode == "120000":
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.symlink_to(os.fsdecode(content))
+        return
+    write_atomically(place, content)
+    mode = stat.S_IMODE(place.stat().st_mode)
+    if (entry.mode == "100755") != bool(mode & stat.S_IXUSR) and os.name != "nt":
+        place.chmod(mode | (mode & 0o444) >> 2 if entry.mode == "100755" else mode & ~0o111)

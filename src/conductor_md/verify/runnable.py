@@ -1,0 +1,58 @@
+"""Everything under .conductor/ that can run, for the user to accept."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from conductor_md.project.errors import ConductorError
+from conductor_md.project.files import read_text
+from conductor_md.project.paths import inside
+from conductor_md.project.root import Project
+from conductor_md.project.secrets import load_secrets
+from conductor_md.project.trust import is_trusted
+from conductor_md.verify import assertions
+from conductor_md.verify.policy import FILE, CheckPolicy
+from conductor_md.verify.promptfoo import loaded_files
+
+
+class Runnable(NamedTuple):
+    """A command, or a whole file. `text` is exactly what gets accepted; one with a `problem` cannot be."""
+
+    kind: str
+    source: str
+    text: str
+    trusted: bool
+    problem: str = ""
+
+
+def runnables(project: Project, policy: CheckPolicy) -> list[Runnable]:
+    found = []
+    for check in policy.checks:
+        source = f".conductor/{FILE}:{check.scope.line}"
+        for command in filter(None, (check.command, check.one_test)):
+            found.append(Runnable(f"{check.name} check", source, command, is_trusted(project, command)))
+        if check.config:
+            found += config_files(project, check.config)
+    files = [("Python tool", path) for path in sorted(project.home.glob("tools/*.py"))]
+    files += [("executor commands", project.home / "governance/executors.md")]
+    files += [("promptfoo assertions", project.home / assertions.FILE)]
+    return found + [whole_file(project, kind, path) for kind, path in files if path.exists()]
+
+
+def config_files(project: Project, config: str) -> list[Runnable]:
+    """A promptfoo config and what it loads."""
+    try:
+        paths = loaded_files(project.root, config, load_secrets(project))
+    except ConductorError as error:
+        return [Runnable("promptfoo file", config, "", False, str(error))]
+    return [whole_file(project, "promptfoo file", path) for path in paths]
+
+
+def whole_file(project: Project, kind: str, path: Path) -> Runnable:
+    try:
+        if (name := inside(project.root, path)) is None or load_secrets(project).is_secret_file(name):
+            raise ConductorError(f"{path} leads outside the project, or to a secrets file")
+        read_text(path)  # refuses what is too large, or no text, to be shown
+        content = path.read_bytes()
+    except ConductorError as error:
+        return Runnable(kind, path.name, "", False, str(error))
+    return Runnable(kind, name, content.decode(), is_trusted(project, content))

@@ -1,0 +1,66 @@
+"""From evidence to a status. Nothing here reads the agent's word."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from conductor_md.governance.places import fits
+from conductor_md.session.state import Grant
+from conductor_md.verify.results import Result, Verdict
+
+NOT_RUN = "not run yet: "
+
+
+class Evidence(NamedTuple):
+    """`doubts` are what keeps the evidence from being whole. `idle` is a task that had to change
+    something and did not."""
+
+    tree: str
+    changed: Sequence[str]
+    results: Sequence[Result]
+    criteria: Sequence[Result] = ()
+    extra: Sequence[str] = ()
+    doubts: Sequence[str] = ()
+    idle: bool = False
+
+
+def outside(paths: Sequence[str], grants: Sequence[Grant], free: Sequence[str]) -> list[str]:
+    """The *paths* that none of the *grants* covers. A read-only grant that was guessed is advice."""
+    allowed = [*free, *(glob for grant in grants for glob in grant.extra)]
+    for grant in grants:
+        if not (grant.read_only and grant.enforced):
+            allowed += grant.paths or ["**"]
+    return [path for path in paths if not fits(path, allowed)]
+
+
+def judge(task: str | None, evidence: Evidence) -> Verdict:
+    tree, changed, results, criteria, extra, doubts, idle = evidence
+    findings = [*results, *criteria]
+    blockers = [_reason(result) for result in findings if result.blocks]
+    concerns = list(doubts)
+    if idle:
+        met = any(result.outcome == "passed" for result in criteria)
+        (concerns if met else blockers).append("no file has changed since the task began")
+    if extra:
+        more = f" and {len(extra) - 5} more" if len(extra) > 5 else ""
+        concerns.append(f"changed outside the task's grant: {', '.join(extra[:5])}{more}")
+    concerns += [_reason(r) for r in findings if r.outcome not in ("passed", "skipped") and not r.blocks]
+    if not blockers and (skipped := [result.name for result in findings if result.outcome == "skipped"]):
+        concerns.append(f"{NOT_RUN}{', '.join(dict.fromkeys(skipped))}")
+    unmet = any(result.blocks for result in criteria) or (idle and bool(blockers))
+    return Verdict(
+        task,
+        "FAILED" if blockers else "DONE_WITH_CONCERNS" if concerns else "DONE",
+        "REQUIREMENTS_MISSING" if unmet else "SCOPE_CREEP" if extra else "CLEAN",
+        (*blockers, *concerns),
+        tuple(results),
+        tuple(criteria),
+        tuple(changed),
+        tuple(extra),
+        tree,
+    )
+
+
+def _reason(result: Result) -> str:
+    last = result.summary.rpartition("\n")[2].strip("=! ")
+    detail = result.summary.partition("\n")[0] if result.outcome == "timeout" else last
+    return f"{result.name}: {result.outcome}" + (f" ({detail})" if detail else "")
