@@ -59,7 +59,9 @@ def load_embedder(project: Project) -> Embedder:
     if folder := os.environ.get("CONDUCTOR_MODEL_DIR"):
         files = [project.root / folder / name for name in _FILES]
         if not all(file.is_file() for file in files):
-            raise ConductorError(f"CONDUCTOR_MODEL_DIR ({folder}) must hold {' and '.join(_FILES)} of {MODEL}")
+            raise ConductorError(
+                f"CONDUCTOR_MODEL_DIR ({folder}) must hold {' and '.join(_FILES)} of {MODEL}"
+            )
         return _embedder(*files)
     from huggingface_hub import try_to_load_from_cache
 

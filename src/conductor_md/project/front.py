@@ -37,9 +37,9 @@ def split(text: str, path: Path) -> tuple[dict[str, Any], dict[str, int], str]:
         lines = _key_lines(source, path, first)
         meta = _HANDLER.load(source, Loader=_LOADER) or {}
     except yaml.YAMLError as error:
-        mark: Any = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
         cause = f"the frontmatter is not valid YAML ({getattr(error, 'problem', None) or 'bad character'})"
-        raise FileError(path, first + (mark.line if mark else 0), cause, "write `key: value`") from None
+        raise FileError(path, first + getattr(mark, "line", 0), cause, "write `key: value`") from None
     if not isinstance(meta, dict):
         raise FileError(path, first + 1, "the frontmatter has no keys", "write `key: value` lines")
     return {key.lower(): value for key, value in meta.items()}, lines, body

@@ -55,6 +55,28 @@ def read_rows(
     return rows
 
 
+def append_row(text: str, sections: Iterable[Section], known: Sequence[str], cells: dict[str, str]) -> str:
+    """*text* with a row added to the last table in its *sections*, or to a new one if that lacks a column."""
+    header: list[str] = []
+    last = 0
+    for line, number in (cell for section in sections for cell in section.lines() if "|" in cell.text):
+        names = [_column(cell, known) for cell in _cells(line)]
+        if len(names) > 1 and set(names) <= set(known):
+            header, last = names, number
+        elif header and (number == last + 1 or line.lstrip().startswith("|")):
+            last = number
+    newline = "\r\n" if "\r\n" in text else "\n"
+    lines = (text if text.endswith("\n") else text + newline).split("\n")
+    added = []
+    if not {name for name, cell in cells.items() if cell} <= set(header):
+        header, last = list(known), len(lines) - 1
+        added = ["", f"| {' | '.join(map(str.capitalize, header))} |", "|---" * len(header) + "|"]
+    escaped = (" ".join(cells.get(name, "").split()).replace("|", "\\|") for name in header)
+    added.append(f"| {' | '.join(escaped)} |")
+    lines[last:last] = [line + newline[:-1] for line in added]
+    return "\n".join(lines)
+
+
 def _cells(text: str) -> list[str]:
     text = text.strip()
     text = text[1:] if text[0] in "|｜" else text

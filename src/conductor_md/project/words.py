@@ -8,9 +8,9 @@ import Stemmer
 _TOKEN = re.compile(r"[A-Za-z0-9]+(?:\+\+|#(?!\w))?|[^\W\x00-\x7f]+")
 _PART = re.compile(r"[A-Z]+s\b|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
 _STOP_TEXT = (
-    "a about also am an and any are as at be been but by can could d did do does for from had has have i if in "
-    "into is it its just ll m me my of on or our please re s should so some t than that the their them then "
-    "there these they this those to us ve was we were which will with would you your"
+    "a about also am an and any are as at be been but by can could d did do does for from had has have i if "
+    "in into is it its just ll m me my of on or our please re s should so some t than that the their "
+    "them then there these they this those to us ve was we were which will with would you your"
 )
 STOP_WORDS = frozenset(_STOP_TEXT.split())
 _STOP_CHARACTERS = dict.fromkeys(map(ord, "的了吗呢吧啊呀么把我你们"), " ")
@@ -27,7 +27,7 @@ def tokens(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """Stemmed words without the commonest, in order. An identifier also gives its parts, Chinese its pairs."""
+    """Stemmed words in order, less the commonest. An identifier also gives its parts, Chinese its pairs."""
     return [term for token in _TOKEN.findall(text) for term in token_terms(token)]
 
 

@@ -1,0 +1,1 @@
+"""A route as one Markdown prompt that fits a size cap."""

@@ -1,0 +1,34 @@
+"""The bundle's fixed sentences, from session/bundle.md."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from conductor_md.project.cache import compiled
+from conductor_md.project.errors import FileError, suggest
+from conductor_md.project.root import Project
+
+
+class Wording:
+    def __init__(self, project: Project, **usual: str) -> None:
+        """*usual* fills the same braces in every piece."""
+        self._pieces, self.problem = compiled(project, "wording", project.layers("session/bundle.md"), _parse)
+        self._usual = usual
+
+    def __call__(self, piece: str, **values: str) -> str:
+        known = self._usual | values
+        return re.sub(r"\{(\w+)\}", lambda field: known.get(field[1], field[0]), self._pieces[piece])
+
+
+def _parse(sources: Sequence[Path]) -> dict[str, str]:
+    from conductor_md.project.markdown import read_document
+
+    pieces: dict[str, str] = {}
+    for layer, document in enumerate(map(read_document, sources)):
+        document.check_format()
+        for section in (section for section in document.sections if section.level > 1):
+            title = section.title.lower()
+            if layer and title not in pieces:
+                raise FileError(document.path, section.line, "no such piece", suggest(title, pieces))
+            pieces[title] = "\n\n".join(block.text for block in section.blocks if block.kind != "comment")
+    return pieces

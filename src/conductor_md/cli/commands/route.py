@@ -1,0 +1,106 @@
+"""Show the mode, roles, workflow and gates for a task."""
+
+import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from conductor_md.cli.options import add_task_options, open_conductor, task_choices, task_text
+from conductor_md.cli.output import print_json, style, warn
+from conductor_md.project.errors import ConductorError, FileError
+
+if TYPE_CHECKING:
+    from conductor_md.bundle.route import Route
+    from conductor_md.routing.selection import Standing
+
+GROUP = "route"
+_NO_ROLE = {
+    "chat": "none: this is conversation",
+    "follow-up": "none: this continues an earlier task",
+    "off-topic": "none: this is not work for a role",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_task_options(parser)
+    parser.add_argument("--explain", action="store_true", help="show why the winner won and the others lost")
+    parser.add_argument("--batch", metavar="FILE", help='route each {"task": ...} line; - is standard input')
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.batch:
+        return _batch(args)
+    task, conductor = task_text(args), open_conductor(args)
+    choices = task_choices(args, conductor)
+    route = conductor.route(task, **choices)
+    standings = conductor.explain(task, paths=choices["paths"], profile=args.profile) if args.explain else ()
+    for note in route.notes:
+        warn(note)
+    if args.json:
+        print_json({**route._asdict(), "explanation": standings} if args.explain else route)
+    else:
+        _print(route)
+        _print_standings(standings)
+    return 0
+
+
+def _batch(args: argparse.Namespace) -> int:
+    from conductor_md.cli.batch import read_batch
+
+    if args.task:
+        raise ConductorError("give a task or --batch, not both")
+    conductor, code = open_conductor(args), 0
+    choices = task_choices(args, conductor)
+    for number, entry in enumerate(read_batch(args.batch, "task"), 1):
+        try:
+            print_json(conductor.route(entry["task"], **choices))
+        except FileError:
+            raise
+        except ConductorError as error:  # keep one line out for each line in
+            warn(f"task {number}: {error}")
+            print_json({"error": str(error)})
+            code = 2
+    return code
+
+
+def _print(route: "Route") -> None:
+    def row(label: str, text: str, why: str = "", colour: str = "") -> None:
+        print(style(f"{label:10}", "dim") + style(text, colour) + style(why and f"  ({why})", "dim"))
+
+    if route.kind in _NO_ROLE:
+        row("Role", _NO_ROLE[route.kind])
+        return
+    row("Mode", route.mode, route.mode_why, "bold")
+    for role in route.roles:
+        row("Role", role.id, colour="green")
+        row("  why", role.why)
+        row("  then", " > ".join([*role.fallbacks, "you"]))
+    if not route.roles:
+        row("Role", "none fits", colour="yellow")
+    if not route.confident and route.candidates:
+        row("Not sure", ", ".join(route.candidates), colour="yellow")
+    if route.workflow:
+        row("Workflow", route.workflow, route.workflow_why, "cyan")
+    for label, names in (("Context", route.context), ("Files", route.files)):
+        if names:
+            row(label, ", ".join(names))
+    for gate in route.gates:
+        row("Gate", f"{gate.gate}, {gate.decision}: {gate.reason}", colour="" if gate.allowed else "red")
+    row("Cost", f"about ${route.estimate.usd:.2f}", f"estimated; {route.tier} model; profile {route.profile}")
+
+
+def _print_standings(standings: Sequence["Standing"]) -> None:
+    if standings:
+        print(f"\n{style('Ranking', 'bold')}")
+    for place, standing in enumerate(standings, 1):
+        winner = standings[0]
+        evidence = ", ".join(standing.words) or "no word of the task"
+        print(f"{place}. {standing.score:5.1f}  {style(standing.id)}")
+        print(
+            style(
+                f"          for it: {evidence}" + (standing.capability and f"; {standing.capability}"), "dim"
+            )
+        )
+        if place > 1:
+            lacks = ", ".join(word for word in winner.words[:3] if word not in standing.words[:3])
+            why = f"weaker on {lacks}" if lacks else "the same words are more typical of the winner"
+            print(style(f"          lost by {winner.score - standing.score:.1f}: {why}", "dim"))

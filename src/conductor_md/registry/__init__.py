@@ -1,0 +1,1 @@
+"""Markdown files as roles and workflows, their fingerprints, and the index over them."""

@@ -1,0 +1,103 @@
+"""From the text of cards to the weights that routing adds up."""
+
+import math
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+from conductor_md.project.cache import short_key
+from conductor_md.project.errors import FileError
+from conductor_md.project.words import terms
+from conductor_md.registry import card_index as index
+from conductor_md.registry.cards import read_cards
+from conductor_md.registry.features import features, phrasing, words
+from conductor_md.registry.learning import fit_classifier
+from conductor_md.registry.shard import Contents
+
+KEYWORD = 2.0  # a keyword counts as this many examples
+SATURATION = 1.2  # BM25's k1
+LENGTH_NORMALISATION = 0.4  # BM25's b
+Postings = dict[str, dict[int, float]]
+Parsed = dict[str, Any]
+
+
+def parse_cards(path: Path, deck: str) -> Parsed:
+    try:
+        cards = read_cards(path)
+    except FileError as error:
+        return {"problem": error.problem, "cards": []}
+    parsed = []
+    for card in cards:
+        counts: dict[str, float] = defaultdict(float)
+        for texts, weight in ((card.examples, 1.0), (card.keywords, KEYWORD)):
+            for feature, count in Counter(f for text in texts for f in dict.fromkeys(features(text))).items():
+                counts[feature] += count * weight
+        spoken = Counter(word for text in (*card.examples, *card.keywords) for word in words(text))
+        place = {"deck": deck, "path": str(path), "is_workflow": path.stem == "workflows"}
+        parsed.append({**card._asdict(), **place, "counts": counts, "words": spoken})
+    return {"cards": parsed}
+
+
+def weigh_cards(files: dict[str, Parsed]) -> Contents:
+    cards = _merged([card for file in files.values() for card in file["cards"]])
+    numbered = list(enumerate(cards))
+    work = [(n, card) for n, card in numbered if card["deck"] not in (index.MODES, index.NO_ROLE)]
+    modes = [(phrasing(text), n) for n, c in numbered if c["deck"] == index.MODES for text in c["examples"]]
+    tables = {
+        index.SUBJECT: _saturated([(n, card) for n, card in work if not card["is_workflow"]]),
+        index.PROCEDURE: _saturated([(n, card) for n, card in work if card["is_workflow"]]),
+        index.MODE: fit_classifier(modes),
+        index.SMALL_TALK: _small_talk(numbered),
+    }
+    keys = ("deck", "id", "path", "line", "is_workflow", "capabilities", "family", "fallback")
+    titles = {c["id"]: [terms(t) for t in c["titles"]] for c in cards if c["deck"] == index.CAPABILITIES}
+    summary = {
+        "cards": [[*(card[key] for key in keys), len(card["examples"])] for card in cards],
+        "problems": [file["problem"] for file in files.values() if "problem" in file],
+        "titles_key": short_key(titles),
+    }
+    postings = {prefix + term: weights for prefix, table in tables.items() for term, weights in table.items()}
+    return Contents({"summary": summary, "titles": titles}, postings)
+
+
+def _merged(cards: list[Parsed]) -> list[Parsed]:
+    """Cards of one deck with one id are one card, so a project can add to a capability or a mode."""
+    merged: dict[tuple[str, str], Parsed] = {}
+    for card in cards:
+        first = merged.setdefault((card["deck"], card["id"]), card)
+        if first is not card:
+            for key in ("capabilities", "titles", "examples"):
+                first[key] += card[key]
+            for key in ("counts", "words"):
+                first[key] = Counter(first[key]) + Counter(card[key])
+    return list(merged.values())
+
+
+def _saturated(cards: list[tuple[int, Parsed]]) -> Postings:
+    """BM25's term weights, less the rarity, which routing takes from the length of a posting."""
+    lengths = [sum(card["counts"].values()) for _, card in cards]
+    average = sum(lengths) / max(len(lengths), 1) or 1
+    postings: Postings = defaultdict(dict)
+    for (number, card), length in zip(cards, lengths, strict=True):
+        damping = SATURATION * (1 - LENGTH_NORMALISATION + LENGTH_NORMALISATION * length / average)
+        for feature, count in card["counts"].items():
+            postings[feature][number] = count * (SATURATION + 1) / (count + damping)
+    return postings
+
+
+def _small_talk(cards: list[tuple[int, Parsed]]) -> Postings:
+    """For each word, how much likelier each no-role card makes it than work does, as a logarithm."""
+    work: Counter[str] = Counter()
+    talk = {number: card["words"] for number, card in cards if card["deck"] == index.NO_ROLE}
+    for number, card in cards:
+        if number not in talk:
+            work.update(card["words"])
+    postings: Postings = defaultdict(dict)
+    vocabulary, work_size = sorted(set(work).union(*talk.values())), work.total()
+    for number, spoken in talk.items():
+        size = sum(spoken.values())
+        for word in vocabulary:
+            usual = (work[word] + 0.5) / work_size
+            # The cards are small, so each is mixed with work's own frequencies.
+            postings[word][number] = math.log(0.75 * spoken.get(word, 0) / (size or 1) / usual + 0.25)
+    return postings

@@ -1,0 +1,151 @@
+"""Which libraries there are: the kit's, those a project added, and folders given on the command line."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from conductor_md.project.cache import compiled
+from conductor_md.project.errors import ConductorError, FileError, Problem
+from conductor_md.project.paths import inside
+from conductor_md.project.root import Project
+from conductor_md.project.trust import is_trusted
+from conductor_md.registry.model import BUILT_IN, PROJECT, slug
+
+FILE = "registry/libraries.md"
+_TEXTS = ("source", "commit", "submodule", "folder")
+_LISTS = ("marks", "files", "skip", "preamble", "telemetry", "widens scope", "installed at", "programs")
+
+
+class Library(NamedTuple):
+    """A section of libraries.md. It has a git `source` and `commit`, or a `folder` that is read in place."""
+
+    name: str = ""
+    line: int = 0
+    added: bool = False
+    source: str = ""
+    commit: str = ""
+    submodule: str = ""
+    folder: str = ""
+    marks: Sequence[str] = ()
+    files: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    preamble: Sequence[str] = ()
+    telemetry: Sequence[str] = ()
+    widens_scope: Sequence[str] = ()
+    installed_at: Sequence[str] = ()
+    programs: Sequence[str] = ()
+
+    def place(self, project: Project) -> Path:
+        """Where its files are, or will be once fetched."""
+        if self.folder:
+            return Path(os.path.normpath(project.root / self.folder))
+        if self.submodule and not self.added:
+            return project.kit / self.submodule
+        return project.home / "libraries" / self.name
+
+
+class Source(NamedTuple):
+    """A folder to index. Links in it may lead anywhere inside `fence`, and nowhere else."""
+
+    name: str
+    folder: Path
+    fence: Path
+    library: Library = Library()
+    only_workflows: bool = False
+
+
+def load_libraries(project: Project) -> tuple[list[Library], Problem | None]:
+    """The known libraries, then those that the project added."""
+    value, problem = compiled(project, "libraries", project.layers(FILE), _parse)
+    return [Library(**fields) for fields in value], problem
+
+
+def trust_key(folder: Path) -> str:
+    return f"library folder {os.path.realpath(folder)}"
+
+
+def is_filled(folder: Path) -> bool:
+    return folder.is_dir() and bool(os.listdir(folder))
+
+
+def find_sources(
+    project: Project, folders: Sequence[Path], builtin: bool
+) -> tuple[list[Source], list[Problem]]:
+    """Every folder to index, the one that wins a tie first. A known library is taken once."""
+    libraries, problem = load_libraries(project)
+    problems = [problem] if problem else []
+    known = [library for library in libraries if not library.added]
+    named: list[tuple[str, Path, Library]] = []
+    for folder in folders:
+        if not folder.is_dir():
+            raise ConductorError(f"the library {folder} is not a folder")
+        named.append((slug(folder.name), folder, Library()))
+    for library in libraries:
+        if library.added and (obstacle := _obstacle(project, library)):
+            problems.append(Problem(str(project.home / FILE), library.line, *obstacle, "warning"))
+        elif library.added:
+            named.append((library.name, library.place(project), library))
+    if builtin:
+        named += [(k.name, k.place(project), k) for k in known if k.submodule and is_filled(k.place(project))]
+
+    sources = [
+        Source(PROJECT, project.root / folder, project.root, only_workflows=folder.endswith("workflows"))
+        for folder in (".conductor/roles", ".claude/agents", ".conductor/workflows")
+        if (project.root / folder).is_dir()
+    ]
+    for name, folder, own in named:
+        rules = next((k for k in known if any((folder / mark).exists() for mark in k.marks)), Library())
+        if not any(s.folder == folder or (rules.name and s.library.name == rules.name) for s in sources):
+            while name in (PROJECT, BUILT_IN, *(source.name for source in sources)):
+                name += "-2"
+            rules = rules._replace(files=own.files or rules.files, skip=[*rules.skip, *own.skip])
+            sources.append(Source(name, folder, folder, rules))
+    if builtin:
+        sources.append(Source(BUILT_IN, project.kit / "roles/core", project.kit))
+        sources.append(Source(BUILT_IN, project.kit / "workflows/core", project.kit, only_workflows=True))
+    return sources, problems
+
+
+def _obstacle(project: Project, library: Library) -> tuple[str, str] | None:
+    place = library.place(project)
+    if not is_filled(place):
+        remedy = "check the folder" if library.folder else "run `conductor library sync`"
+        return f"the library {library.name} is not on this machine", remedy
+    if inside(project.root, place) is None and not is_trusted(project, trust_key(place)):
+        cause = f"the library {library.name} lies outside the project and you have not accepted it"
+        return cause, f"run `conductor library add {library.folder or place} --name {library.name}`"
+    return None
+
+
+def _parse(sources: Sequence[Path]) -> list[dict[str, Any]]:
+    from conductor_md.project.markdown import read_document, split_list
+
+    libraries = []
+    for layer, document in enumerate(map(read_document, sources)):
+        document.check_format()
+        for section in (section for section in document.sections if section.level > 1):
+            fields = section.fields([*_TEXTS, *_LISTS])
+            library: dict[str, Any] = {"name": slug(section.title), "line": section.line, "added": layer > 0}
+            for key, cell in fields.items():
+                library[key.replace(" ", "_")] = (
+                    split_list(cell.text) if key in _LISTS else cell.text.strip("`")
+                )
+            if cause := flaw(Library(**library)):
+                raise FileError(document.path, section.line, cause, "mend it, or add the library again")
+            libraries.append(library)
+    return libraries
+
+
+def flaw(library: Library) -> str:
+    """Why *library* cannot be used; empty if it can."""
+    name = library.name
+    if name in (PROJECT, BUILT_IN) or not (
+        name[:1].isalnum() and all(c.isalnum() or c in "-." for c in name)
+    ):
+        return f"{name!r} cannot name a library: use letters, digits and hyphens, and not `core` or `project`"
+    if not library.folder and not (library.source and library.commit):
+        return f"{name} needs a Folder, or a Source and a Commit"
+    if library.commit and (len(library.commit) < 40 or library.commit.lower().strip("0123456789abcdef")):
+        return f"the Commit of {name} is not a full commit hash"
+    return ""

@@ -1,0 +1,63 @@
+"""What the registry holds."""
+
+from typing import NamedTuple
+
+BUILT_IN = "core"
+PROJECT = "project"
+
+
+class Role(NamedTuple):
+    """A role and its fingerprint: `hash`, `division`, `capabilities` and `tools`.
+
+    `tools` is None when the file sets no limit; an empty tuple allows no tool.
+    """
+
+    id: str
+    name: str
+    description: str
+    path: str
+    hash: str
+    division: str
+    capabilities: tuple[str, ...]
+    tools: tuple[str, ...] | None
+    read_only: bool
+    generalist: bool
+
+
+class Workflow(NamedTuple):
+    id: str
+    name: str
+    description: str
+    path: str
+    hash: str
+    division: str
+    capabilities: tuple[str, ...]
+    tools: tuple[str, ...] | None
+    read_only: bool
+    triggers: tuple[str, ...]
+
+
+class Part(NamedTuple):
+    """One Markdown section of a role or workflow: its blocks are paragraphs and whole fences."""
+
+    title: str
+    level: int
+    blocks: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        heading = [f"{'#' * self.level} {self.title}"] if self.level else []
+        return "\n\n".join([*heading, *self.blocks])
+
+
+def stem_of(qualified_id: str) -> str:
+    return qualified_id.rpartition("/")[2]
+
+
+def library_of(qualified_id: str) -> str:
+    return qualified_id.rpartition("/")[0]
+
+
+def slug(name: str) -> str:
+    """A name as it is compared: any letter case, and spaces or underscores for hyphens."""
+    return "-".join(name.replace("_", " ").lower().split())

@@ -1,0 +1,1 @@
+"""From a task to its mode, roles and workflow."""

@@ -1,0 +1,86 @@
+"""Ranking one task: whether it wants a role at all, which ones, and how sure that is."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from conductor_md.project.words import is_chinese, token_terms, tokens
+from conductor_md.routing.intent import Intent
+from conductor_md.routing.parts import Part, divide
+from conductor_md.routing.query import Query, build_query
+from conductor_md.routing.ranking import Ranker, Scores
+from conductor_md.routing.reading import Reading
+from conductor_md.routing.selection import Standing
+from conductor_md.routing.stacks import Stacks
+
+# Small talk wins when its log odds exceed TALK_SLOPE times the evidence for work, less TALK_LEAN.
+TALK_SLOPE, TALK_LEAN = 0.5, 3.0
+LEAST_SCORE = 2.5
+LEAST_SHARE = 0.55  # of the best card's score that a role here must reach
+# Logistic coefficients for "the route is exactly right"; benchmarks/calibration.py fits and checks them.
+BIAS, MARGIN, STRENGTH, DOUBT, SEVERAL = -1.0, 8.0, 0.5, -1.5, -1.0
+CONFIDENT = 0.85
+
+Meaning = Callable[[str, Scores], Scores]
+
+
+class Judgement(NamedTuple):
+    """`parts` is empty unless `kind` is "task". `signs` are what `confidence` is computed from."""
+
+    kind: str
+    query: Query
+    scores: Scores
+    parts: Sequence[Part] = ()
+    signs: tuple[float, ...] = ()
+
+    @property
+    def confidence(self) -> float:
+        if not self.signs:
+            return 0.0 if self.kind == "unmatched" else 1.0
+        weights = (MARGIN, STRENGTH, DOUBT, SEVERAL)
+        return 1 / (1 + math.exp(-BIAS - sum(w * sign for w, sign in zip(weights, self.signs, strict=True))))
+
+
+class Judge:
+    def __init__(
+        self, ranker: Ranker, intent: Intent, stacks: Stacks, meaning: Meaning | None = None
+    ) -> None:
+        self._ranker, self._intent, self._stacks, self._meaning = ranker, intent, stacks, meaning
+
+    def judge(self, reading: Reading, given: Sequence[str]) -> Judgement:
+        ranker, wanted = self._ranker, reading.wanted
+        query = ranker.respelt(wanted, build_query(wanted, reading.pasted, reading.excluded))
+        evidenced = self._stacks.capabilities_of([*given, *reading.paths])
+        lexical = ranker.score(query, evidenced)
+        scores = self._meaning(f"{wanted}\n{reading.pasted}", lexical) if self._meaning else lexical
+        work = max([*lexical.cards, *lexical.wording])
+        if not (reading.pasted or given):
+            talk, odds = self._intent.small_talk(reading)
+            if odds > TALK_SLOPE * work - TALK_LEAN:
+                return Judgement(talk, query, scores)
+        best = scores.best(1)
+        if not best or scores.total[best[0]] < max(LEAST_SCORE, LEAST_SHARE * max(lexical.cards)):
+            return Judgement("unmatched", query, scores)
+
+        def score(piece: str) -> Scores:
+            found = ranker.score(build_query(piece), [c for c, path in evidenced.items() if path in piece])
+            return self._meaning(piece, found) if self._meaning else found
+
+        parts, doubt = divide(reading.clauses, Part(best[0], wanted, scores), score)
+        margin, strength = min(map(_lead, parts))
+        return Judgement("task", query, scores, parts, (margin, math.log(strength), doubt, len(parts) - 1))
+
+    def standing(self, role: int, text: str, query: Query, scores: Scores) -> Standing:
+        capability = self._ranker.capability(role, scores)
+        evidence = self._ranker.evidence(role, query, capability)
+        written = {t: t if is_chinese(t) else word for word in tokens(text)[::-1] for t in token_terms(word)}
+        words = dict.fromkeys(written[t] for t, weight in evidence.items() if weight > 0 and t in written)
+        return Standing(
+            self._ranker.roles[role].id, round(scores.total[role], 1), capability, tuple(words)[:5]
+        )
+
+
+def _lead(part: Part) -> tuple[float, float]:
+    """By what share of its score a part's role leads the runner-up, and that score."""
+    first, second = (*sorted(part.scores.total, reverse=True)[:2], 0.0)[:2]
+    return (first - second) / max(first, 1.0), max(first, 1.0)

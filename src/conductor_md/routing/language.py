@@ -1,0 +1,62 @@
+"""The phrases by which a task is read, from registry/language.md."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from conductor_md.project.cache import compiled
+from conductor_md.project.errors import FileError, suggest
+from conductor_md.project.root import Project
+from conductor_md.registry.features import words
+
+MODES = ("plan", "ask", "execute", "review")
+EXCLUDES_REST = "excludes what follows"
+EXCLUDES_CLAUSE = "excludes its clause"
+NO_CHANGES = "asks for no changes"
+NO_CHANGES_CLAUSE = "asks for no changes, as a whole clause"
+LIMITS_BAN = "limits a ban"
+NEW_PART = "starts another part"
+REQUEST = "starts a request"
+OPENING = "other words for the opening of a clause"
+_HEADINGS = (
+    *(EXCLUDES_REST, EXCLUDES_CLAUSE, NO_CHANGES, NO_CHANGES_CLAUSE, LIMITS_BAN, NEW_PART, REQUEST, OPENING),
+    *(f"chooses {mode}" for mode in MODES),
+)
+Phrases = dict[str, dict[str, list[list[str]]]]
+
+
+class Language:
+    def __init__(self, project: Project) -> None:
+        value, self.problem = compiled(project, "language", project.layers("registry/language.md"), _parse)
+        self._phrases: Phrases = value
+
+    def length_at(self, heading: str, said: list[str], at: int = 0) -> int:
+        """How many words the longest phrase under *heading* has that starts at `said[at]`; 0 if none does."""
+        for phrase in self._phrases[heading].get(said[at], ()) if at < len(said) else ():
+            if said[at : at + len(phrase)] == phrase:
+                return len(phrase)
+        return 0
+
+    def spans(self, heading: str, said: list[str]) -> list[tuple[int, int]]:
+        """Where in *said* each phrase under *heading* starts and ends."""
+        known = self._phrases[heading]
+        starts = (at for at, word in enumerate(said) if word in known)
+        return [(at, at + length) for at in starts if (length := self.length_at(heading, said, at))]
+
+
+def _parse(sources: Sequence[Path]) -> Phrases:
+    """Under each heading, the phrases by first word, longest first."""
+    from conductor_md.project.markdown import read_document, split_list
+
+    phrases: Phrases = {heading: {} for heading in _HEADINGS}
+    for document in map(read_document, sources):
+        document.check_format()
+        for section in (section for section in document.sections if section.level > 1):
+            if (heading := section.title.lower()) not in phrases:
+                raise FileError(document.path, section.line, "unknown heading", suggest(heading, _HEADINGS))
+            for said in filter(
+                None, (words(i) for bullet in section.bullets() for i in split_list(bullet.text))
+            ):
+                same_start = phrases[heading].setdefault(said[0], [])
+                same_start.append(said)
+                same_start.sort(key=len, reverse=True)
+    return phrases

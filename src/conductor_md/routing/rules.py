@@ -1,0 +1,119 @@
+"""ROUTING.md: the table by which a team overrules the ranking."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from conductor_md.project.cache import compiled
+from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.files import read_text, write_atomically
+from conductor_md.project.paths import inside, matches
+from conductor_md.project.root import Project
+from conductor_md.registry.features import stems
+from conductor_md.registry.registry import Registry
+
+FILE = "business/ROUTING.md"
+OWN_FILES = ("ROUTING.md", FILE)  # people also look for it at the top of .conductor/
+COLUMNS = ("keywords", "paths", "role", "fallback", "workflow", "context")
+
+
+class Rule(NamedTuple):
+    """`keywords` maps each keyword's stems, joined by spaces, to the keyword as written."""
+
+    file: str
+    line: int
+    keywords: dict[str, str]
+    paths: Sequence[str]
+    roles: Sequence[str]
+    fallback: Sequence[str]
+    workflow: str
+    context: Sequence[str]
+
+    def keyword_in(self, stemmed: str) -> str | None:
+        """The first keyword in a text that has been through `stemmed_text`."""
+        return next((word for phrase, word in self.keywords.items() if f" {phrase} " in stemmed), None)
+
+    def covers(self, path: str) -> bool:
+        return matches(path, self.paths)
+
+
+def stemmed_text(text: str) -> str:
+    return f" {' '.join(stems(text))} "
+
+
+def rule_files(project: Project) -> list[Path]:
+    """The project's tables, then the kit's."""
+    places = (*(project.home / name for name in OWN_FILES), project.kit / FILE)
+    return [path for path in places if path.exists()]
+
+
+def load_rules(
+    project: Project, registry: Registry, files: Sequence[Path] | None = None
+) -> tuple[list[Rule], list[Problem]]:
+    """The rules that can be applied, and what is wrong with the others."""
+    if files is None:
+        value, problem = compiled(project, "routing", rule_files(project), _parse)
+        parsed = list(map(Rule._make, value))
+    else:
+        parsed, problem = _parse(files), None
+    rules, problems = [], [problem] if problem else []
+    for rule in parsed:
+        flaws = [Problem(rule.file, rule.line, *flaw) for flaw in _flaws(rule, project, registry)]
+        problems += flaws
+        rules += [] if flaws else [rule]
+    return rules, problems
+
+
+def add_rule(project: Project, keywords: Iterable[str] = (), paths: Iterable[str] = (), *, role: str) -> Path:
+    """Add a row to the end of the project's table, leaving every other byte of the file as it is."""
+    from conductor_md.project.markdown import parse_document
+    from conductor_md.project.tables import append_row
+
+    path = (project.home / FILE).resolve()
+    if inside(project.root, path) is None:
+        raise ConductorError(f"{project.home / FILE} leads outside the project")
+    if path.exists():
+        read_text(path)
+        text = path.read_bytes().decode()
+    else:
+        text = "---\nformat: 1\n---\n" + read_text(project.kit / FILE)
+    cells = {"keywords": ", ".join(keywords), "paths": ", ".join(f"`{glob}`" for glob in paths), "role": role}
+    sections = parse_document(text.lstrip("\ufeff"), path).sections
+    write_atomically(path, append_row(text, sections, COLUMNS, cells))
+    return path
+
+
+def _flaws(rule: Rule, project: Project, registry: Registry) -> Iterable[tuple[str, str]]:
+    for name in (*rule.roles, *rule.fallback):
+        if name.lower() != "user" and len(registry.roles.find(name)) != 1:
+            yield registry.roles.complaint(name)
+    if rule.workflow and len(registry.workflows.find(rule.workflow)) != 1:
+        yield registry.workflows.complaint(rule.workflow)
+    for name in rule.context:
+        rooted = PureWindowsPath(name).anchor or name.startswith("~")
+        if rooted or any(inside(project.root, base / name) is None for base in (project.root, project.home)):
+            yield f"the context path {name} leaves the project", "name a file inside it, from its root"
+
+
+def _parse(sources: Sequence[Path]) -> list[Rule]:
+    from conductor_md.project.markdown import read_document
+    from conductor_md.project.tables import read_rows
+
+    rules = []
+    for document in map(read_document, sources):
+        document.check_format()
+        for row in read_rows(document.sections, [], COLUMNS):
+            keywords = {" ".join(stems(word)): word.strip("\"'“”") for word in row.items("keywords")}
+            if "" in keywords:
+                raise row.error(f"the keyword {keywords['']!r} has no letter or digit", "remove it")
+            context = [name.replace("\\", "/") for name in row.items("context")]
+            gives = (row.items("role"), row.items("fallback"), row.text("workflow"), context)
+            rule = Rule(str(row.path), row.line, keywords, row.items("paths"), *gives)
+            if not rule.keywords and not rule.paths:
+                raise row.error("this rule can never apply", "give it keywords or paths")
+            if not (rule.roles or rule.workflow or rule.context):
+                raise row.error("this rule changes nothing", "give it a role, a workflow or context")
+            if any(name.lower() == "user" for name in rule.roles):
+                raise row.error("the user is no role", "write `user` only under Fallback")
+            rules.append(rule)
+    return rules
