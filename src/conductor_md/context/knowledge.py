@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conductor_md.context.relevance import relevance, subject
-from conductor_md.context.safe import read_all
+from conductor_md.context.safe import is_relative, read_all
 from conductor_md.project.cache import short_key
 from conductor_md.project.errors import Problem
 from conductor_md.project.root import Project
@@ -66,12 +66,12 @@ class Knowledge:
         """The file that a routing rule means by *name*."""
         project, name = self._project, name.replace("\\", "/")
         tops = (project.home, project.root, project.kit, project.home / FOLDER, project.kit / FOLDER)
-        return next((top / name for top in tops if os.path.isfile(top / name)), None)
+        return next((top / name for top in tops if is_relative(name) and os.path.isfile(top / name)), None)
 
     def required(self, name: str) -> Note | Problem:
         """The file *name*, or why it cannot be had. The text of an unfilled template is empty."""
         if (path := self.locate(name)) is None:
-            return Problem(name, 1, "this context file does not exist", "create it, or mend ROUTING.md")
+            return Problem(name, 1, "the project has no such context file", "create it, or mend ROUTING.md")
         known = next((key for key, own in self._paths.items() if own == path), "")
         if known in self._pages and not self._problems:
             return Note(name, self._pages[known].text, required=True)

@@ -12,7 +12,7 @@ from conductor_md.session.log import Log
 
 MOST = 5
 _MOST_OUTCOMES = 3
-_RECENT_TASKS = 500
+_RECENT_TASKS = 200
 _CANDIDATES = 20
 _LINE_CHARS = 500
 

@@ -40,6 +40,11 @@ def read_all(
     return values, [Problem(*problem) for problem in problems]
 
 
+def is_relative(name: str) -> bool:
+    """Ask before looking for a file: on Windows, merely looking for //host/file contacts the host."""
+    return not name.startswith(("/", "\\")) and name[1:2] != ":"
+
+
 def _check(project: Project, secrets: "Secrets", path: Path) -> None:
     tops = [top for top in (project.root, project.kit) if path.is_relative_to(top)]
     targets = [target for top in tops if (target := inside(top, path)) is not None]

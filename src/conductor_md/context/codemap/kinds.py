@@ -34,12 +34,16 @@ def load_kinds(project: Project) -> Kinds:
 
 def fits(lowered: str, glob: str) -> bool:
     """`matches` for a lower-case path after a slash. Most globs are ruled out without being compiled."""
-    return _literal(glob) in lowered and matches(lowered[1:], [glob])
+    return any(literal in lowered and matches(lowered[1:], [form]) for literal, form in _forms(glob))
 
 
 @cache
-def _literal(glob: str) -> str:
-    return max(re.split(r"\{.*\}|\*+/?|[?/\\]", glob.lower().removeprefix("./")), key=len)
+def _forms(glob: str) -> list[tuple[str, str]]:
+    """The glob for each choice in its first braces, after the longest text that a match must hold."""
+    head, _, rest = glob.lower().partition("{")
+    choices, closed, tail = rest.partition("}")
+    forms = [head + choice + tail for choice in choices.split(",")] if closed else [glob.lower()]
+    return [(max(re.split(r"^\./|\{.*\}|[*?/\\]", form), key=len), form) for form in forms]
 
 
 def _parse(sources: Sequence[Path]) -> list[tuple[str, float, tuple[str, ...]]]:

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from conductor_md.context.codemap import search
 from conductor_md.context.codemap.kinds import Kinds, load_kinds
 from conductor_md.context.relevance import MAX_TASK_CHARS, subject
+from conductor_md.context.safe import is_relative
 from conductor_md.project.root import Project
 from conductor_md.project.words import terms
 
 MOST = 5
 _AMBIGUOUS = 3  # a name that fits this many files names none of them
-_WALK_LIMIT = 3000
+_WALK_LIMIT = 2000
 _NEAR_BEST = 0.75
 _CLEAR_SHARE, _CLEAR_LEAD, _CLEAR_WORDS = 0.75, 1.2, 3
 
@@ -39,14 +40,10 @@ def named_files(
 ) -> Iterator[str]:
     """The files that *paths* and *task* mean by a path, the end of one or a bare file name."""
     words = (word.rstrip(".") for word in re.findall(r"[\w@./\\-]+", task[:MAX_TASK_CHARS], re.A))
-    mentions = [
-        *filter(str.isprintable, paths),
-        *(word for word in words if "." in word and word.rpartition(".")[2][0].isalpha()),
-    ]
+    mentions = dict.fromkeys([*filter(str.isprintable, paths), *filter(_has_extension, words)])
     prefix = f"{project.root.as_posix()}/"
-    ends = list(
-        dict.fromkeys(m.replace("\\", "/").removeprefix(prefix).removeprefix("./") for m in mentions)
-    )[:40]
+    ends = [mention.replace("\\", "/").removeprefix(prefix).removeprefix("./") for mention in mentions]
+    ends = [end for end in ends if is_relative(end)][:40]
     names = {end.rpartition("/")[2].lower() for end in ends}
     known = [path for name in sorted(names) for path in search.called(db, name)] if db else []
     # A stale map lacks the newest files.
@@ -91,6 +88,10 @@ def _unmapped(project: Project, ends: Sequence[str]) -> list[str]:
     sought = [end for end in ends if end not in exact and kinds.of(end)[0] not in ("name", "skip")]
     names = {end.rpartition("/")[2].lower() for end in sought}
     return _on_disk(project, kinds, (lambda name: name.lower() in names) if names else None, exact)
+
+
+def _has_extension(word: str) -> bool:
+    return "." in word and (extension := word.rpartition(".")[2]).isalnum() and extension[0].isalpha()
 
 
 def _ends(path: str, end: str) -> bool:
