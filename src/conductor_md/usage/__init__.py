@@ -1,0 +1,1 @@
+"""The hosts' own usage logs, as tokens and dollars."""

@@ -1,0 +1,113 @@
+"""Recording what is new in a host's usage log, each call once."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO
+
+from conductor_md.project.errors import FileError
+from conductor_md.project.files import stamp
+from conductor_md.project.root import Project
+from conductor_md.session.events import digest
+from conductor_md.session.log import Log
+from conductor_md.usage.ledger import Cursor, Ledger
+from conductor_md.usage.prices import Prices, Tokens
+from conductor_md.usage.readers import READERS, Call, Reader, read_calls
+
+# Progress is saved after each part, so a hook that is stopped in a long first read does not start again.
+_PART_BYTES = 4_000_000
+_CALLS_PER_EVENT = 500
+_CHECKED_BYTES = 4096
+
+
+def meter(project: Project, log: Log, host: str, transcript_path: str | os.PathLike[str]) -> None:
+    """Append `usage_recorded` events for the calls that no session of this project has counted yet.
+
+    Nothing happens for a host without a usage log, or a transcript that does not exist yet.
+    """
+    if host not in READERS:
+        return
+    transcript, ledger = os.path.abspath(transcript_path), Ledger(log)
+    cursors = ledger.cursors(transcript)
+    for path in _files(transcript):
+        if (cursor := cursors.get(path, Cursor())).stamp == stamp(path):
+            continue
+        prices = Prices(project)
+        for calls, reached in _parts(READERS[host], path, cursor):
+            for model in {call.model for call in calls}:
+                prices.price(model, Tokens())  # a first look-up is slow, so it is made before the lock
+            with log.locked():
+                ledger.catch_up()
+                for batch in _batches(calls):
+                    _record(log, ledger, prices, host, batch)
+                ledger.save(transcript, path, reached)
+
+
+def _files(transcript: str) -> list[str]:
+    paths = [transcript]
+    for folder, _, names in os.walk(os.path.join(transcript.removesuffix(".jsonl"), "subagents")):
+        paths += (os.path.join(folder, name) for name in sorted(names) if name.endswith(".jsonl"))
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def _parts(reader: Reader, path: str, cursor: Cursor) -> Iterator[tuple[list[Call], Cursor]]:
+    before = stamp(path)
+    try:
+        with open(path, "rb") as file:
+            if _check(file, cursor.offset) != cursor.check:  # cut short or written anew
+                cursor = Cursor()
+            offset, notes, more = cursor.offset, json.loads(cursor.notes), True
+            while more:
+                file.seek(offset)
+                lines = file.readlines(_PART_BYTES)
+                # A last line without its end is counted if it is whole, and is read again next time.
+                length = sum(len(line) for line in lines if line.endswith(b"\n"))
+                offset, more = offset + length, length >= _PART_BYTES
+                calls = read_calls(reader, lines, notes)
+                yield calls, Cursor("" if more else before, offset, _check(file, offset), json.dumps(notes))
+    except OSError as error:
+        raise FileError(
+            path, 1, f"cannot read it ({error.strerror})", "its spend is not counted yet"
+        ) from None
+
+
+def _check(file: BinaryIO, offset: int) -> int:
+    start = file.seek(max(offset - _CHECKED_BYTES, 0))
+    return zlib.crc32(file.read(offset - start))
+
+
+def _batches(calls: Sequence[Call]) -> Iterator[list[Call]]:
+    """Calls that can share an event, each with its largest counts: earlier lines may hold partial ones."""
+    merged: dict[str, Call] = {}
+    for call in calls:
+        first = merged.get(call.id, call)
+        merged[call.id] = first._replace(tokens=Tokens._make(map(max, first.tokens, call.tokens)))
+    groups: dict[tuple[str, str], list[Call]] = {}
+    for call in merged.values():
+        groups.setdefault((call.day, call.model), []).append(call)
+    for group in groups.values():
+        for start in range(0, len(group), _CALLS_PER_EVENT):
+            yield group[start : start + _CALLS_PER_EVENT]
+
+
+def _record(log: Log, ledger: Ledger, prices: Prices, host: str, batch: Sequence[Call]) -> None:
+    model, day = batch[0].model, batch[0].day
+    grown: dict[str, Tokens] = {}
+    added, usd = Tokens(), 0.0
+    for call in batch:
+        id = digest(f"{host} {call.id}")[:16]
+        old = ledger.counted(id)
+        if (new := Tokens._make(map(max, old, call.tokens))) != old:
+            grown[id] = new
+            added = Tokens._make(total + now - was for total, now, was in zip(added, new, old, strict=True))
+            usd += prices.price(model, new).usd - prices.price(model, old).usd
+    if not grown:
+        return
+    task = log.task()
+    role = task.roles[0] if task and task.roles else None
+    about = {"host": host, "model": model, "task": task and task.id, "role": role}
+    cost = {"usd": round(max(usd, 0), 10), "measured": True, "price": prices.price(model, added).source}
+    calls = {id: list(tokens) for id, tokens in grown.items()}
+    log.append("usage_recorded", {**about, **added._asdict(), **cost, "day": day or None, "calls": calls})
+    ledger.count(grown)

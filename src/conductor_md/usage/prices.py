@@ -1,0 +1,113 @@
+"""Tokens to dollars, by governance/prices.md and the genai-prices package."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from conductor_md.project.cache import compiled
+from conductor_md.project.root import Project
+
+#: For each kind of token, in the order of `Tokens`: (prompt size above which it applies, dollars a million).
+Rates = list[list[tuple[int, float]]]
+
+_COLUMNS = ("input", "output", "cache read", "cache write", "cache write 1h")
+
+
+class Tokens(NamedTuple):
+    """One model call. `input` leaves the cache out; `cache_write_1h` is a part of `cache_write`."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+
+
+class Price(NamedTuple):
+    """`source` is "listed", or "fallback" for a model that no list knows."""
+
+    usd: float
+    source: str
+
+
+class Prices:
+    """A project's prices. With a `problem`, they are the last valid ones, or the kit's."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._tables, self.problem = compiled(
+            project, "prices", project.layers("governance/prices.md"), _parse
+        )
+        self._found: dict[str, tuple[Rates, str]] = {}
+
+    def price(self, model: str, tokens: Tokens) -> Price:
+        """The price of one call. Add up prices, not tokens: a long prompt may reach a dearer tier."""
+        if model not in self._found:
+            self._found[model] = self._rates(model)
+        rates, source = self._found[model]
+        prompt = tokens.input + tokens.cache_read + tokens.cache_write
+        counts = tokens._replace(cache_write=max(tokens.cache_write - tokens.cache_write_1h, 0))
+        reached = ([rate for start, rate in tiers if prompt > start][-1] for tiers in rates)
+        return Price(sum(count * rate for count, rate in zip(counts, reached, strict=True)) / 1e6, source)
+
+    def _rates(self, model: str) -> tuple[Rates, str]:
+        if own := self._row("prices", model):
+            return own, "listed"
+        from conductor_md.usage.listed import listed_rates
+
+        if listed := listed_rates(self._project, model):
+            return listed, "listed"
+        return self._row("fallback", model), "fallback"
+
+    def _row(self, table: str, model: str) -> Rates:
+        return next((rates for name, rates in self._tables[table] if _named(model.lower(), name)), [])
+
+
+def price(project: Project, model: str, tokens: Tokens) -> Price:
+    """The price of one call. For many, keep a `Prices`."""
+    return Prices(project).price(model, tokens)
+
+
+def _named(model: str, name: str) -> bool:
+    """Whether *name*, which may start or end with `*`, names *model*."""
+    text = name.strip("*")
+    if name.startswith("*"):
+        return text in model if name.endswith("*") else model.endswith(text)
+    return model.startswith(text) if name.endswith("*") else model == text
+
+
+def _parse(sources: Sequence[Path]) -> dict[str, list[Any]]:
+    from conductor_md.project.markdown import read_document
+    from conductor_md.project.tables import read_rows
+
+    tables: dict[str, list[Any]] = {"prices": [], "fallback": []}
+    for document in map(read_document, reversed(sources)):
+        document.check_format()
+        for section in document.sections:
+            table = "fallback" if "fallback" in section.title.lower() else "prices"
+            for row in read_rows([section], ["models", *_COLUMNS[:2]], _COLUMNS[2:]):
+                rates: list[float] = []
+                for column in _COLUMNS:
+                    # An empty cache cell takes the input price; the one-hour cell takes the cache write's.
+                    default = rates[3 if len(rates) == 4 else 0] if len(rates) > 1 else ""
+                    rate = _dollars(row.text(column) or str(default))
+                    if rate is None:
+                        raise row.error(
+                            f"the {column} price is no amount", "write dollars a million, as 2.50"
+                        )
+                    if table == "fallback" and not rate:
+                        raise row.error("a fallback price is never zero", "list a free model under Prices")
+                    rates.append(rate)
+                names = [name.lower() for name in row.items("models")]
+                if not names or any("*" in name.strip("*") for name in names):
+                    raise row.error("cannot read the model's name", "give one, with * only at its ends")
+                tables[table] += [(name, [[(-1, rate)] for rate in rates]) for name in names]
+    return tables
+
+
+def _dollars(text: str) -> float | None:
+    try:
+        amount = float(text.strip("$ "))
+    except ValueError:
+        return None
+    return amount if 0 <= amount < 1e9 else None
