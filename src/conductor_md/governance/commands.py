@@ -49,11 +49,12 @@ def inspect_command(
     from conductor_md.governance.shell.grammar import UnreadableError
     from conductor_md.governance.shell.inspection import Inspection, Place
 
-    inspection = Inspection(policy)
+    start = os.fspath(cwd or "")
+    inspection = Inspection(policy, start)
     try:
         if len(command) > MAX_CHARACTERS:
             raise UnreadableError
-        inspection.shell(command, Place(os.fspath(cwd or "")))
+        inspection.shell(command, Place(start))
     except (UnreadableError, RecursionError):
         inspection.changes = True
         inspection.flag("[unreadable]")

@@ -53,10 +53,11 @@ def calls(text: str, known: Mapping[str, object]) -> Iterator[tuple[str, list[st
     """
     words = tokens(text, "code")
     for at, word in enumerate(words):
-        if word.lower() in known and (strings := _strings(words, at)):
+        if word.lower() in known:
+            strings = _strings(words, at)
             writing = any(set(mode) <= set("rwaxbt+") and mode.strip("rbt") for mode in strings[1:])
-            if writing or word != "open":
-                yield word.lower(), strings
+            if (strings or words[at + 1 : at + 2] == ["("]) and (writing or word != "open"):
+                yield word.lower(), strings or ["$unknown"]
 
 
 def _strings(words: Sequence[str], at: int) -> list[str]:

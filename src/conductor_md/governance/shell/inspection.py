@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from conductor_md.governance.shell import writes
+from conductor_md.governance.shell.disposable import finds_disposable, is_disposable
 from conductor_md.governance.shell.grammar import UnreadableError
 from conductor_md.governance.shell.patterns import Arguments, read_arguments
 from conductor_md.governance.shell.policy import CommandPolicy, Entry, program_name
@@ -11,23 +12,29 @@ from conductor_md.governance.shell.syntax import Command, Script, unescape
 from conductor_md.governance.shell.wrappers import wrapped
 
 _MAX_COMMANDS = 5_000
+_FINDERS = ("find", "gfind")
 
 
 class Place(NamedTuple):
-    """Where a command runs. `local` is False on another machine or in a container."""
+    """Where a command runs. `local` is False on another machine or in a container.
+
+    `found_disposable` says that `{}`, the paths that `find` or `xargs` fills in, are all disposable.
+    """
 
     folder: str
     local: bool = True
+    found_disposable: bool = False
 
 
 class Inspection:
     """Collects the `rules` that fit, the paths `written` here, and whether anything `changes`."""
 
-    def __init__(self, policy: CommandPolicy) -> None:
+    def __init__(self, policy: CommandPolicy, start: str) -> None:
         self.rules: list[Entry] = []
         self.written: list[str] = []
         self.changes = False
         self._policy = policy
+        self._start = start
         self._writers: dict[str, Command] = {}  # so that a script written and then run can be read
         self._downloads: list[Command] = []
         self._count = 0
@@ -66,26 +73,49 @@ class Inspection:
             self._file("shell", first, place)
         program = program_name(first)
         arguments = read_arguments(words, policy.valued(program))
-        rehearsal = any(policy.fitting("rehearsals", name, arguments) for name in ("*", program))
         rules = policy.fitting("rules", program, arguments)
-        self.rules += [rule for rule in rules if not rehearsal or rule["decision"] == "user-only"]
+        if any(policy.fitting("rehearsals", name, arguments) for name in ("*", program)):
+            rules, paths = [rule for rule in rules if rule["decision"] == "user-only"], []
+        else:
+            writers = policy.fitting("writers", program, arguments)
+            paths = [path for entry in writers for path in writes.targets(entry, arguments, place.folder)]
+        if program in _FINDERS:
+            place = place._replace(found_disposable=self._lists_disposable(command, place))
+        self._apply(rules, ["{}"] if program in _FINDERS else paths, place)
+        for path in paths:
+            self._write(path, place, command)
         if policy.fitting("downloads", program, arguments):
             self._downloads.append(command)
-        for entry in [] if rehearsal else policy.fitting("writers", program, arguments):
-            for path in writes.targets(entry, arguments, place.folder):
-                self._write(path, place, command)
-        if not self._unwrap(program, command, arguments, place) and not self._interpret(
-            program, command, place
-        ):
+        if not (self._unwrap(program, command, arguments, place) or self._interpret(program, command, place)):
             self.changes |= not policy.fitting("readers", program, arguments)
+
+    def _apply(self, rules: Sequence[Entry], paths: Sequence[str], place: Place) -> None:
+        """Note *rules*, less those that spare disposable paths if all *paths* are such."""
+        for rule in rules:
+            spared = "[disposable]" in rule["unless"] and paths
+            if not spared or not all(self._is_disposable(path, place) for path in paths):
+                self.rules.append(rule)
+
+    def _is_disposable(self, path: str, place: Place) -> bool:
+        if path == "{}":
+            return place.found_disposable
+        return is_disposable(path, place.folder, self._start, self._policy)
+
+    def _lists_disposable(self, command: Command, place: Place) -> bool:
+        finder = command.words and program_name(command.words[0]) in _FINDERS
+        return bool(finder) and finds_disposable(command.words[1:], place.folder, self._start, self._policy)
 
     def _unwrap(self, program: str, command: Command, arguments: Arguments, place: Place) -> bool:
         for entry in self._policy.fitting("wrappers", program, arguments):
             if commands := list(wrapped(entry, command.words[1:], arguments)):
+                feeds = command.feeds
                 if "elsewhere" in entry["runs"]:
-                    place, self.changes = place._replace(local=False), True
+                    place, self.changes = Place("", local=False), True
+                if "each" in entry["runs"]:
+                    listed = len(feeds) == 1 and self._lists_disposable(feeds[0], place)
+                    place, feeds = place._replace(found_disposable=listed), ()
                 for words in commands:
-                    self._run(Command(words, () if "each" in entry["runs"] else command.feeds), place)
+                    self._run(Command(words, feeds), place)
                 return True
         return False
 
@@ -130,16 +160,18 @@ class Inspection:
         from conductor_md.governance.shell import code
 
         self._input(language, getattr(text, "inner", ()), place, piped=False)
-        for statement in code.statements(text, language):
-            self.rules += self._policy.fitting("rules", f"[{language}]", statement)
+        paths = []
         for name, strings in code.calls(text, self._policy.tables["calls"]) if language == "code" else ():
             for kind in (entry["argument"] for entry in self._policy.entries("calls", name)):
                 if kind == "path":
+                    paths.append(strings[0])
                     self._write(strings[0], place, Command(()))
                 elif kind == "shell" and " " not in strings[0]:
                     self._run(Command(strings), place)
                 else:
                     self._code(kind, strings[0], place)
+        for statement in code.statements(text, language):
+            self._apply(self._policy.fitting("rules", f"[{language}]", statement), paths, place)
 
     def _input(self, language: str, feeds: Sequence[Command], place: Place, *, piped: bool) -> None:
         """Read, as code, what *feeds* print."""

@@ -4,6 +4,7 @@ No regular expression is used: compiling one takes longer than matching all of a
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 _MAX_EXPANSIONS = 2_000
@@ -35,10 +36,9 @@ class Arguments(NamedTuple):
     def after(self, patterns: Iterable[str]) -> int | None:
         """How many operands the first fitting pattern covers; None if none fits."""
         for pattern in patterns:
-            for alternative in expand_braces(pattern):
-                terms = alternative.split()
-                ends = self._ends(term for term in terms if term[0] != "-")
-                if ends and all(self._has(term) for term in terms if term[0] == "-"):
+            for terms in _alternatives(pattern):
+                ends = self._ends(term for term in terms if term[0] not in "-~")
+                if ends and all(self._has(term) for term in terms if term[0] in "-~"):
                     return min(ends)
         return None
 
@@ -61,18 +61,21 @@ class Arguments(NamedTuple):
             if term == "$":
                 places &= {count}
             else:
-                places = {at + 1 for at in places if at < count and _fits(self.operands[at].text, term)}
+                places = {at + 1 for at in places if at < count and fits(self.operands[at].text, term)}
             if not places:
                 break
         return places
 
     def _has(self, term: str) -> bool:
+        if term[0] == "~":
+            texts = [o.text for o in self.operands] + [o.value or "" for o in self.options]
+            return term[1:] in "".join(c if c.isalnum() else " " for c in " ".join(texts).lower()).split()
         name, _, wanted = term.partition("=")
         for option in self.options:
-            if option.name == name if len(name) == 2 else _fits(option.name, name):
+            if option.name == name if len(name) == 2 else fits(option.name, name):
                 value = option.following if option.value is None else option.value
                 switched_off = (option.value or "").lower() in ("false", "$false", "none")
-                if _fits(value, wanted) if wanted else not switched_off:
+                if fits(value, wanted) if wanted else not switched_off:
                     return True
         return False
 
@@ -104,7 +107,12 @@ def _options(word: str, valued: Collection[str], following: str) -> Iterator[Opt
     """A word as one option and, if it may be a cluster such as `-rf`, as its letters too."""
     name, equals, value = word.partition("=")
     powershell = len(name) > 5 and name[1].isupper() and name[2:5].islower() and name[:2] not in valued
-    whole = word[1] == "-" or name in valued or powershell
+    whole = (
+        word[1] == "-"
+        or name in valued
+        or powershell
+        or (equals and name[2:].isalpha() and name[:2] not in valued)
+    )
     if whole or len(word) > 2:
         yield Option(name, value if equals else None, following)
     for index, letter in enumerate("" if whole else word[1:], 2):
@@ -116,6 +124,11 @@ def _options(word: str, valued: Collection[str], following: str) -> Iterator[Opt
         elif index == 2:
             yield Option(word, None, following)
         return
+
+
+@cache
+def _alternatives(pattern: str) -> list[list[str]]:
+    return [alternative.split() for alternative in expand_braces(pattern)]
 
 
 def expand_braces(text: str) -> list[str]:
@@ -136,8 +149,9 @@ def expand_braces(text: str) -> list[str]:
     return done + pending
 
 
-def _fits(text: str, glob: str) -> bool:
-    text, glob = text.lower(), glob.lower()
+def fits(text: str, glob: str) -> bool:
+    """Whether *text* fits *glob*, in any letter case. `*` is any text and `\\*` a star."""
+    text, glob = text.lower().replace("*", "\0"), glob.lower().replace("\\*", "\0")
     if "*" not in glob:
         return text == glob
     first, *middle, last = glob.split("*")

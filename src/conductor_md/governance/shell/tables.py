@@ -6,7 +6,7 @@ from typing import Any
 
 from conductor_md.governance.shell.patterns import expand_braces
 from conductor_md.project.errors import suggest
-from conductor_md.project.markdown import Section, read_document
+from conductor_md.project.markdown import Section, read_document, split_list
 from conductor_md.project.tables import Row, read_rows
 
 # By heading: the name of the table, its required columns and its optional ones.
@@ -14,6 +14,7 @@ _RULES = ("rules", ["rule", "programs"], ["when", "unless", "decision", "reason"
 _TABLES = {
     "rehearsals": ("rehearsals", ["programs", "when"], []),
     "options with a value": ("options", ["programs", "options"], []),
+    "disposable paths": ("disposable", ["paths"], ["kind", "except"]),
     "wrappers": ("wrappers", ["programs"], ["when", "options", "skip", "after", "runs"]),
     "interpreters": ("interpreters", ["programs", "language"], ["code", "options", "module"]),
     "calls in code": ("calls", ["calls", "argument"], []),
@@ -46,7 +47,7 @@ def parse_policy(sources: Sequence[Path]) -> dict[str, Any]:
         found = own + _without(found, lifted)
     index: dict[str, dict[str, list[int]]] = {table: {} for table, _, _ in (_RULES, *_TABLES.values())}
     for number, (table, row) in enumerate(found):
-        for program in row.items("calls" if table == "calls" else "programs"):
+        for program in split_list(row.cells.get("programs") or row.cells.get("calls") or "*"):
             _check_program(row, program)
             index[table].setdefault(program.lower(), []).append(number)
     return {"rows": [_value(row) for _, row in found], "index": index}
@@ -94,7 +95,9 @@ def _value(row: Row) -> dict[str, Any]:
             ]
         elif column in ("when", "unless"):
             value[column] = [_pattern(row, pattern) for pattern in row.items(column)]
-        elif column in ("rule", "reason"):
+        elif column in ("paths", "except"):
+            value[column] = [_path(row, path) for item in row.items(column) for path in expand_braces(item)]
+        elif column in ("rule", "reason", "kind"):
             value[column] = row.text(column)
         else:
             value[column] = " ".join(row.items(column)).split()
@@ -107,6 +110,13 @@ def _chosen(row: Row, column: str, text: str, choices: Sequence[str]) -> str:
     if text.lower() not in choices:
         raise row.error(f"{text!r} is not known under {column!r}", suggest(text, choices))
     return text.lower()
+
+
+def _path(row: Row, path: str) -> str:
+    name = path.removeprefix("./").rstrip("/")
+    if not name or ("/" in name and name[0] not in "/$"):
+        raise row.error(f"cannot use the path {path!r}", "give one folder's or file's name, or a whole path")
+    return name
 
 
 def _pattern(row: Row, pattern: str) -> str:

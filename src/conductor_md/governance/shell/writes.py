@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from conductor_md.governance.shell.patterns import Arguments
 from conductor_md.governance.shell.policy import Entry
 
+_CMD_SWITCHES = ("/s", "/q", "/s/q", "/y")
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/", "/dev/tcp/")
 
 
 def targets(entry: Entry, arguments: Arguments, folder: str) -> Iterator[str]:
     """The arguments that a row of "Written files" names."""
-    operands = [operand.text for operand in arguments.operands[arguments.after(entry["when"]) :]]
+    after = arguments.operands[arguments.after(entry["when"]) :]
+    operands = [operand.text for operand in after if operand.text.lower() not in _CMD_SWITCHES]
     for which in entry["writes"]:
         if which[0] == "-":
             yield from arguments.values([which])
