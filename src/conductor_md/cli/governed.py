@@ -1,10 +1,12 @@
 """What the commands for sessions, tasks and gates share."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from conductor_md.cli.output import print_json, style, warn
+from conductor_md.project.paths import inside
 
 if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor
@@ -32,10 +34,19 @@ def add_repeated(parser: argparse.ArgumentParser, flag: str, metavar: str, help:
     parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{help}; may be repeated")
 
 
-def load(args: argparse.Namespace) -> "Conductor":
+def load(args: argparse.Namespace, *, existing: bool = False) -> "Conductor":
+    """With *existing*, `--session` cannot name a new session."""
     from conductor_md.conductor.api import Conductor
 
-    return Conductor.load(session=getattr(args, "session", None))
+    conductor = Conductor.load(session=getattr(args, "session", None))
+    if existing and args.session:
+        conductor._require_session()
+    return conductor
+
+
+def from_root(conductor: "Conductor", paths: Sequence[str]) -> list[str]:
+    """Paths typed in the working directory, as the project's root sees them."""
+    return [(path and inside(conductor.root, os.path.abspath(path))) or path for path in paths]
 
 
 def report(args: argparse.Namespace, value: object, text: str, code: int = 0) -> int:

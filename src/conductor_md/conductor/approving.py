@@ -106,8 +106,8 @@ class Approving(Gating):
             self._unblock(current)
         if chosen and chosen[0].id not in current.roles[:1]:
             self._learn(chosen[0].id)
-        if data.get("mode") == "execute" != current.mode:
-            self._begin_changes(current)
+        if data.get("mode") == "execute":
+            self._checkpoint(current.id)
         return self._task(current.id)
 
     def open_incident(self, title: str, *, severity: str = "P1") -> str:
@@ -126,9 +126,6 @@ class Approving(Gating):
         incident = self._open_item("incident", id)
         self._log.of(incident["session"]).append("incident_resolved", {"id": id, **_signature(by, why)})
         return _waiting("incident", incident)
-
-    def _begin_changes(self, task: "Task") -> None:
-        """Called when *task* enters execute mode; `Tasks` takes a checkpoint."""
 
     def _answer_request(self, id: str | None, answer: dict[str, Any]) -> Waiting:
         if not id:
@@ -176,7 +173,11 @@ class Approving(Gating):
         return item
 
     def _is_moot(self, request: dict[str, Any]) -> bool:
-        """Whether its task has ended, or its gates were lifted some other way."""
+        """Whether its task or its incident has ended, or its gates were lifted some other way."""
+        from conductor_md.governance.task_gates import incident_gate
+
+        if request["keys"] == ["incident:deny"] and not incident_gate(self._log.open("incident")):
+            return True
         task = self._log.task(request["task"]) if request["task"] else None
         if task is None:
             return False

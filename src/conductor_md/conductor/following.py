@@ -32,8 +32,6 @@ class Following(Approving):
     def status(self) -> Status:
         """Where the session stands: what an agent needs after a restart, and a user at a glance."""
         log = self._log
-        if self._options.session:
-            self._require_session()
         task, tasks, spend, rules = log.task(), log.tasks(), log.spend(), self._rules()
         if task and task.session != log.session:
             tasks = [task, *(sub for sub in log.subtasks(task.id) if sub.session != log.session), *tasks]

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from conductor_md.conductor.governing import Governing
+from conductor_md.conductor.checkpoints import Checkpoints
 from conductor_md.project.errors import ConductorError, Problem
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 SHOWN_CHARS = 4000
 
 
-class Gating(Governing):
+class Gating(Checkpoints):
     def gate(
         self,
         command: str | None = None,
@@ -43,7 +43,8 @@ class Gating(Governing):
         rules = self._rules(current.profile if current else None)
         folder, paths = self.root / (cwd or ""), [os.fspath(path) for path in writes]
         action = self._action(command, paths, folder)
-        found = objections(rules, action, Facts(current, log.spend(), log.open("incident")))
+        ended = None if current else log.task(log.state().get("task"))
+        found = objections(rules, action, Facts(current, ended, log.spend(), log.open("incident")))
         problems = [*rules.problems, *filter(None, [self._command_policy.problem if command else None])]
         decision = combined([*found, *(Decision("policy", "notice", _warning(p)) for p in problems)])
         if not decision.allowed:
@@ -56,6 +57,8 @@ class Gating(Governing):
             decision = self._refer(found, shown, identity, current, call=call, dry_run=dry_run)
         if not dry_run:
             log.touch()
+            if current and action.changes and decision.decision != "deny":
+                self._checkpoint(current.id)
             if decision.allowed and current and (new := sorted(set(action.files) - set(current.written))):
                 log.of(current.session).append("files_written", {"task": current.id, "paths": new})
         return decision
@@ -94,14 +97,20 @@ class Gating(Governing):
         from conductor_md.governance.places import expand, locate
 
         hits, changes = [], False
+        if any(not path or "\0" in path for path in paths):
+            raise ConductorError("a path to write is empty or holds a NUL character")
+        places = locate(self._project, self._rules(), cwd, paths)
         if command:
             from conductor_md.governance.commands import inspect_command
 
             findings = inspect_command(command, self._command_policy, cwd)
             for gate, found in (("protected", findings.protected), ("destructive", findings.destructive)):
                 hits += [Decision(gate, hit.decision, hit.reason) for hit in found]
-            paths, changes = [*paths, *expand(cwd, findings.writes)], findings.changes
-        action = Action(locate(self._project, self._rules(), cwd, paths), hits, changes)
+            named = locate(
+                self._project, self._rules(), cwd, expand(cwd, findings.writes), guess_folders=True
+            )
+            places, changes = places + named, findings.changes
+        action = Action(places, hits, changes)
         return action._replace(changes=changes or bool(action.writes))
 
     def _refer_task(self, task: "Task", found: Sequence["Decision"]) -> "Decision":

@@ -93,11 +93,9 @@ class Recording(Base):
         from conductor_md.session.chain import chain_problems
 
         store = self._log.store
-        if self._options.session:
-            self._require_session()
-        if not store.folder.exists():
-            return []
-        heads = [store.head(self._log.session)] if self._options.session else store.heads()
+        heads = [
+            head for head in store.heads() if not self._options.session or head.session == self._log.session
+        ]
         return [p for head in heads for p in chain_problems(store.path(head.session, head.archived))]
 
     def _require_session(self) -> None:

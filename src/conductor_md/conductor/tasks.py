@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from conductor_md.conductor.approving import known_name
 from conductor_md.conductor.following import Following
 from conductor_md.conductor.routing import Routing
-from conductor_md.conductor.verifying import Verifying
+from conductor_md.conductor.verifying import PATHS_RECORDED, Verifying
 from conductor_md.project.errors import ConductorError
 
 if TYPE_CHECKING:
-    from conductor_md.conductor.routing import Route
+    from conductor_md.bundle.route import Route
     from conductor_md.governance.decision import Decision
     from conductor_md.session.state import Task
+    from conductor_md.verify.results import Verdict
 
 KEPT_CHARS = 20_000
 
@@ -31,10 +32,10 @@ class Outcome(NamedTuple):
 
     task: str
     status: str
-    reason: str = ""
+    reasons: tuple[str, ...] = ()
     role: str | None = None
     request: str | None = None
-    verdict: Any = None
+    verdict: "Verdict | None" = None
 
 
 class Tasks(Routing, Verifying, Following):
@@ -49,11 +50,13 @@ class Tasks(Routing, Verifying, Following):
         criteria: Iterable[str] = (),
         parent: str | None = None,
         call: str | None = None,
+        checkpoint: bool = True,
     ) -> Started:
         """Route *task* unless it is a `Route`, record it with its grant, and make it the current task.
 
         *writable* globs limit what it may write, and *criteria* say when it is done. A subtask gets no more
         authority than its *parent*. *call* names the host's event, so that one that fires twice counts once.
+        Without *checkpoint*, `gate` takes it before the first change.
         """
         from conductor_md.governance.decision import combined, standing
         from conductor_md.session.events import digest
@@ -77,10 +80,10 @@ class Tasks(Routing, Verifying, Following):
         log = self._writable_log()
         with log.locked():
             id = "t" + digest(f"{log.session} {call}")[:8] if call else log.new_id("task")
-            fresh = log.append("task_started", {"task": id, **data}, once=call)
+            log.append("task_started", {"task": id, **data}, once=call)
         started = self._task(id)
-        if fresh and started.mode == "execute":
-            self._begin_changes(started)
+        if checkpoint and started.mode == "execute":
+            self._checkpoint(id)
         if started.roles[:1] != tuple(role.id for role in route.roles[:1]):
             route = self.route(
                 route.task, paths=route.paths, roles=started.roles, profile=started.profile
@@ -108,25 +111,25 @@ class Tasks(Routing, Verifying, Following):
 
         claimed, current = known_name("status", status, STATUSES), self._task(task)
         if current.status != "OPEN":
-            return Outcome(current.id, current.status, "The task had already ended.")
+            return Outcome(current.id, current.status, ("the task had already ended",))
         subtasks = self._log.subtasks(current.id)
         if unfinished := [sub.id for sub in subtasks if sub.status == "OPEN"]:
-            return Outcome(current.id, "OPEN", f"Finish its subtasks first: {', '.join(unfinished)}.")
-        found, verdict, reason = [claimed], None, ""
+            return Outcome(current.id, "OPEN", tuple(f"subtask {id} is open" for id in unfinished))
+        found, verdict = [claimed], None
+        reasons: list[str] = []
         if claimed.startswith("DONE"):
             verdict = self.verify(current.id, cheap=cheap)
-            found.append(verdict.status)
-            if short := [f"{sub.id} is {sub.status}" for sub in subtasks if sub.status != "DONE"]:
+            # Evidence against one attempt is a failure; only repeated ones block the task.
+            found.append("FAILED" if verdict.status == "BLOCKED" else verdict.status)
+            reasons += verdict.reasons
+            if short := [f"subtask {sub.id} is {sub.status}" for sub in subtasks if sub.status != "DONE"]:
                 found.append("DONE_WITH_CONCERNS")
-                reason = f"Of its subtasks, {', '.join(short)}."
-        outcome = Outcome(current.id, max(found, key=STATUSES.index), reason, verdict=verdict)
+                reasons += short
+        outcome = Outcome(current.id, max(found, key=STATUSES.index), tuple(reasons), verdict=verdict)
         with self._log.locked():
             if outcome.status == "FAILED":
-                outcome = self._fail(current, outcome, summary, call)
+                outcome = self._fail(current, outcome, summary or "; ".join(reasons), call)
             return outcome if outcome.status == "FAILED" else self._close(current, outcome, claimed, summary)
-
-    def _begin_changes(self, task: "Task") -> None:
-        self._checkpoint(task.id)
 
     def _describe(
         self,
@@ -190,14 +193,16 @@ class Tasks(Routing, Verifying, Following):
             return outcome._replace(role=next(iter(task.roles), None))
         gate = loop_gate(self._rules(task.profile), count)
         if gate and not gate.allowed:
-            return outcome._replace(status="BLOCKED", reason=gate.reason)
-        return outcome._replace(role=role, reason=f"Failure {count}; the task stays open.")
+            return outcome._replace(status="BLOCKED", reasons=(*outcome.reasons, gate.reason))
+        return outcome._replace(
+            role=role, reasons=(*outcome.reasons, f"failure {count}; the task stays open")
+        )
 
     def _close(self, task: "Task", outcome: Outcome, claimed: str, summary: str) -> Outcome:
         from conductor_md.governance.action_gates import BLOCKED
 
         log = self._log.of(task.session)
-        files = outcome.verdict.changed if outcome.verdict else task.written
+        files = (outcome.verdict.changed if outcome.verdict else task.written)[:PATHS_RECORDED]
         data = {
             "task": task.id,
             "status": outcome.status,
@@ -207,7 +212,7 @@ class Tasks(Routing, Verifying, Following):
         }
         log.append("task_finished", data)
         if outcome.status == "BLOCKED":
-            reason = f"{outcome.reason or BLOCKED.reason} {summary}".strip()
+            reason = " ".join([*(outcome.reasons[-1:] or [BLOCKED.reason]), summary]).strip()
             return outcome._replace(request=self._refer_task(task, [BLOCKED._replace(reason=reason)]).request)
         if outcome.status.startswith("DONE") and task.mode == "execute" and self._failures(task.text):
             log.append("failures_cleared", {"task": task.id, "text": task.text})

@@ -33,7 +33,10 @@ class Action(NamedTuple):
 
 
 class Facts(NamedTuple):
+    """`ended` is the session's last task, when none is under way."""
+
     task: Task | None
+    ended: Task | None
     spend: Spend
     incidents: Sequence[dict[str, Any]]
 
@@ -49,6 +52,10 @@ def objections(rules: Rules, action: Action, facts: Facts) -> list[Decision]:
         found += [*_halts(rules, action, facts), _questions(rules, action, task)]
         if task is not None:
             found += [_authority(action, task), _blast_radius(rules, action, task)]
+        elif facts.ended and facts.ended.mode_chosen and facts.ended.mode != "execute" and action.files:
+            # Finishing a plan is no permission to carry it out.
+            reason = f"The last task was to {facts.ended.mode} only, and no execute task has begun."
+            found.append(Decision("authority", "confirm", reason))
     return standing(found, task.cleared if task else ())
 
 

@@ -31,7 +31,10 @@ def fits(path: str, globs: Iterable[str]) -> bool:
     return matches(path, [glob for glob in globs if _hint(glob) in lowered])
 
 
-def locate(project: Project, rules: Rules, cwd: Path, paths: Iterable[str]) -> list[Place]:
+def locate(
+    project: Project, rules: Rules, cwd: Path, paths: Iterable[str], *, guess_folders: bool = False
+) -> list[Place]:
+    """With *guess_folders*, a new name without a dot is taken for a folder, as `mkdir` makes them."""
     root = _real(project.root)
     places = {}
     for path in paths:
@@ -43,13 +46,14 @@ def locate(project: Project, rules: Rules, cwd: Path, paths: Iterable[str]) -> l
         protected = protected or (_protected(project, rules, root, named) if named != real else "")
         free = not protected and _free(project, rules, root, real, named, ".." in Path(path).parts)
         shown = real[len(root) + 1 :] or "." if inside else real
-        places[shown, protected] = Place(shown, inside, protected, free, os.path.isdir(real))
+        guessed = guess_folders and "." not in os.path.basename(real) and not os.path.exists(real)
+        places[shown, protected] = Place(shown, inside, protected, free, guessed or os.path.isdir(real))
     return list(places.values())
 
 
 def expand(cwd: Path, words: Iterable[str]) -> Iterator[str]:
     """The paths that a shell would make of *words*."""
-    for word in words:
+    for word in (word.replace("\0", "") for word in words):
         found: list[str] = []
         if any(mark in word for mark in "*?["):
             from glob import iglob

@@ -2,7 +2,7 @@
 
 import argparse
 
-from conductor_md.cli.governed import add_common, add_repeated, load, report
+from conductor_md.cli.governed import add_common, add_repeated, from_root, load, report
 
 GROUP = "work"
 
@@ -16,5 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    id = load(args).decide(args.text, why=args.why, paths=args.path, supersedes=args.supersedes)
+    conductor = load(args)
+    id = conductor.decide(
+        args.text, why=args.why, paths=from_root(conductor, args.path), supersedes=args.supersedes
+    )
     return report(args, {"id": id}, f"Recorded decision {id}.")

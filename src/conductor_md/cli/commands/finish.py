@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     outcome = load(args).finish(args.status, summary=args.summary, task=args.task)
-    lines = [f"Task {outcome.task}: {outcome.status}. {outcome.reason}".strip()]
+    lines = [f"Task {outcome.task}: {outcome.status}", *(f"  {reason}" for reason in outcome.reasons)]
     if outcome.role:
         lines.append(f"It goes on with {outcome.role}; load that role with `conductor show {outcome.role}`.")
     if outcome.request:

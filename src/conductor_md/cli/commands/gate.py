@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     from conductor_md.cli.batch import read_batch
 
     conductor = load(args)
-    for problem in conductor._policy_problems():
+    for problem in filter(None, [*conductor._rules().problems, conductor._command_policy.problem]):
         warn(problem)
     where = {"cwd": os.getcwd(), "task": args.task}
     if args.action == "answer":

@@ -5,7 +5,7 @@ Give a file in the form of `--template`, or the same parts as options.
 
 import argparse
 
-from conductor_md.cli.governed import add_common, add_repeated, describe_task, load, report
+from conductor_md.cli.governed import add_common, add_repeated, describe_task, from_root, load, report
 from conductor_md.project.errors import ConductorError
 
 GROUP = "work"
@@ -32,9 +32,10 @@ def run(args: argparse.Namespace) -> int:
     if args.template:
         print(read_text(Project.find().layers("session/HANDOFF.md")[-1]), end="")
         return 0
+    conductor = load(args)
     parts = {
         "state": args.state,
-        "files": args.file,
+        "files": from_root(conductor, args.file),
         "constraints": args.constraint,
         "criteria": args.criterion,
     }
@@ -43,5 +44,5 @@ def run(args: argparse.Namespace) -> int:
             raise ConductorError("give the hand-off in a file or as options, not both")
         parts = read_handoff(Path(args.source))
     named = parts.pop("to", "")
-    task = load(args).hand_off(args.to or named, **parts, task=args.task)
+    task = conductor.hand_off(args.to or named, **parts, task=args.task)
     return report(args, task, describe_task(task))

@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    conductor = load(args)
+    conductor = load(args, existing=True)
     if args.verify:
         problems = conductor.verify_log()
         intact = all(problem.severity != "error" for problem in problems)

@@ -5,7 +5,7 @@ Exits 1 when a gate holds the task. It is recorded all the same, and goes on onc
 
 import argparse
 
-from conductor_md.cli.governed import add_common, add_repeated, describe_task, load, print_decision
+from conductor_md.cli.governed import add_common, add_repeated, describe_task, from_root, load, print_decision
 from conductor_md.cli.output import print_json, style, warn
 
 GROUP = "work"
@@ -23,12 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    task, route, decision = load(args).start(
+    conductor = load(args)
+    task, route, decision = conductor.start(
         args.task,
         roles=args.role,
         mode=args.mode,
-        paths=args.path,
-        writable=args.write,
+        paths=from_root(conductor, args.path),
+        writable=from_root(conductor, args.write),
         criteria=args.criterion,
         parent=args.parent,
     )

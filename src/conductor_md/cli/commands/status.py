@@ -13,5 +13,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    (print_json if args.json else print_status)(load(args).status())
+    (print_json if args.json else print_status)(load(args, existing=True).status())
     return 0
