@@ -15,7 +15,7 @@ NODE = '{"scripts": {"lint": "eslint .", "test": "vitest"}}'
             {"pyproject.toml": "[tool.ruff]\n[tool.mypy]\n", "tests/test_a.py": "", "uv.lock": ""},
             ["uv run ruff check .", "uv run mypy .", "uv run python -m pytest -q"],
         ),
-        ({"manage.py": "", "setup.cfg": "[flake8]"}, ["flake8", "python manage.py test"]),
+        ({"manage.py": "", "setup.cfg": "[flake8]", ".venv/a": ""}, ["flake8", "python manage.py test"]),
         (
             {"package.json": NODE, "tsconfig.json": "", "pnpm-lock.yaml": ""},
             ["pnpm run lint", "tsc --noEmit", "pnpm run test"],

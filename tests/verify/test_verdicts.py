@@ -195,3 +195,10 @@ def test_a_criterion_in_words_is_never_done_on_trust(repo):
     conductor = begin(repo, criteria=["it looks good"])
     repo.write("a.txt", "x")
     assert conductor.verify()[1:3] == ("DONE_WITH_CONCERNS", "CLEAN")
+
+
+def test_a_required_test_that_fails_with_the_suite_is_a_missing_requirement(repo):
+    set_checks(repo, f"tests | {FAIL} | {FAIL} {{}}", columns="Check | Command | One test")
+    conductor = begin(repo, criteria=["test: a.txt"])
+    repo.write("a.txt", "x")
+    assert conductor.verify().drift == "REQUIREMENTS_MISSING"

@@ -102,7 +102,8 @@ class Verifying(Checkpoints):
         if idle and self._snapshots.committed_since(began(task)):
             idle, doubts = False, [*doubts, "HEAD has moved, but no file has changed"]
         tests = self._check_policy.named(["tests"])
-        run = not cheap and not any(result.blocks for result in results)
+        # When the tests fail, the criteria still tell whether a requirement is what is missing.
+        run = not cheap and all(r.outcome == "failed" and r.name == "tests" for r in results if r.blocks)
         criteria = [check_criterion(bench, text, tests, run=run) for text in task.criteria]
         return Evidence(work.tree, work.changed, results, criteria, self._extra(task, work), doubts, idle)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -93,12 +94,14 @@ def _python(root: Path) -> Iterator[Proposal]:
         yield Proposal("types", f"{run}mypy" + ("" if named else " ."))
     elif uses("pyright", "pyrightconfig.json"):
         yield Proposal("types", f"{run}pyright")
+    has_python = run or shutil.which("python") or _any(root, ".venv", "venv")
+    python = f"{run}python" if has_python else "python3"
     patterns = ("test_*.py", "*_test.py", "tests/**/test_*.py", "test/**/test_*.py", "*/tests/test_*.py")
     has_pytest = "pytest" in manifests or _any(root, "pytest.ini", "conftest.py")
     if _any(root, "manage.py") and not has_pytest:
-        yield Proposal("tests", f"{run}python manage.py test", f"{run}python manage.py test {{}}")
+        yield Proposal("tests", f"{python} manage.py test", f"{python} manage.py test {{}}")
     elif _any(root, *patterns) or uses("pytest", "pytest.ini"):
-        yield Proposal("tests", f"{run}python -m pytest -q", f"{run}python -m pytest -q {{}}")
+        yield Proposal("tests", f"{python} -m pytest -q", f"{python} -m pytest -q {{}}")
 
 
 def _node(root: Path) -> Iterator[Proposal]:

@@ -1,0 +1,76 @@
+"""What a checkpoint costs, as a multiple of `python -c pass`.
+
+    python benchmarks/checkpoints.py [FOLDER]
+
+FOLDER is copied into a scratch repository; the default is 200 small generated files.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from conductor_md.conductor.checkpoints import Checkpoints
+
+ROUNDS = 15
+# Timed inside a new process, so that imports count and the start-up that a hook pays anyway does not.
+TIMED = """
+import sys, time
+from conductor_md.conductor.checkpoints import Checkpoints
+conductor = Checkpoints.load()
+conductor._task(sys.argv[1])
+start = time.perf_counter()
+assert not conductor._checkpoint(sys.argv[1])
+print(time.perf_counter() - start)
+"""
+
+
+def checkpoint(task: str) -> float:
+    Checkpoints.load()._log.append("task_started", {"task": task}, once=task)
+    return float(subprocess.check_output([sys.executable, "-c", TIMED, task]))
+
+
+def bare() -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", "pass"], check=True)
+    return time.perf_counter() - start
+
+
+def fill(root: Path) -> None:
+    if len(sys.argv) > 1:
+        shutil.copytree(sys.argv[1], root, ignore=shutil.ignore_patterns(".git", ".conductor"))
+    else:
+        root.mkdir()
+        for number in range(200):
+            (root / f"module{number}.py").write_text(f"VALUE = {number}\n" * 100)
+    os.chdir(root)
+    subprocess.run(["git", "init", "-q"], check=True)
+    subprocess.run(["git", "add", "-A"], check=True)
+    time.sleep(1.1)  # git reads again any file that is as new as its index
+
+
+def main(root: Path) -> None:
+    fill(root)
+    Checkpoints.load()._check_policy.named([])
+    times = {"bare": [], "first in a project": [checkpoint("first")]}
+    for number in range(ROUNDS):
+        times["bare"].append(bare())
+        times.setdefault("nothing changed", []).append(checkpoint(f"same{number}"))
+        (root / "edited.txt").write_text(str(number))
+        times.setdefault("one file changed", []).append(checkpoint(f"edit{number}"))
+        times.setdefault("already taken", []).append(checkpoint(f"edit{number}"))
+    unit = statistics.median(times.pop("bare"))
+    files = subprocess.check_output(["git", "ls-files"]).count(b"\n")
+    size = sum(path.stat().st_size for path in Checkpoints.load()._snapshots.folder.rglob("*"))
+    print(f"{files:,} files, {size / 1e6:.1f} MB of snapshots; python -c pass takes {unit * 1000:.0f} ms")
+    for name, values in times.items():
+        print(f"{name:20}{statistics.median(values) / unit:8.2f}x")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        main(Path(scratch, "project"))

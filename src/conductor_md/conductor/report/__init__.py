@@ -1,0 +1,1 @@
+"""The session report: one page of HTML, with no script and no network use."""
