@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -111,15 +112,24 @@ def test_modes_links_and_swapped_kinds_come_back(repo, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
     (outside / "file").write_text("not ours")
-    for name in ("run.sh", "private", "was-file", "was-folder/file", "now-link/file", "file-now-link"):
+    for name in (
+        "run.sh",
+        "private",
+        "gone/private",
+        "was-file",
+        "was-folder/file",
+        "now-link/file",
+        "file-now-link",
+    ):
         repo.write(name, name)
     (repo.root / "run.sh").chmod(0o755)
     (repo.root / "private").chmod(0o600)
+    (repo.root / "gone/private").chmod(0o700)
     (repo.root / "link").symlink_to("run.sh")
     repo.commit()
     before = files(repo.root)
     begin(repo)
-    script = f"""chmod -x run.sh; echo more >> private; ln -sf private link
+    script = f"""chmod -x run.sh; echo more >> private; ln -sf private link; rm -r gone
         rm was-file; mkdir was-file; touch was-file/x; rm -r was-folder; touch was-folder
         rm -r now-link; ln -s {outside} now-link; ln -sf {outside}/file file-now-link"""
     subprocess.run(["sh", "-c", script], cwd=repo.root, check=True)
@@ -281,3 +291,33 @@ def test_old_snapshots_are_dropped(repo):
     repo.write("a.txt", "x")
     tree = conductor.verify().tree
     assert os.listdir(old.parent) == [tree]
+
+
+@posix
+@pytest.mark.parametrize("seed", range(4))
+def test_any_edits_are_rolled_back_and_undone_exactly(repo, seed):
+    chance = random.Random(seed)
+
+    def scramble():
+        for _ in range(12):
+            path = repo.root.joinpath(*chance.choices("ab", k=chance.randint(1, 3)))
+            for place in (*reversed(path.parents), path):
+                if place.is_relative_to(repo.root) and (place.is_symlink() or place.is_file()):
+                    place.unlink()
+            shutil.rmtree(path, ignore_errors=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if (kind := chance.choice(["file", "file", "link", "nothing"])) == "file":
+                path.write_bytes(chance.randbytes(3))
+            elif kind == "link":
+                path.symlink_to(chance.choice(["a", "b", "nowhere"]))
+        return files(repo.root)
+
+    scramble()
+    repo.commit()
+    before = scramble()
+    begin(repo)
+    after = scramble()
+    repo.run("rollback", "--yes")
+    assert files(repo.root) == before
+    repo.run("rollback", "--undo", "--yes")
+    assert files(repo.root) == after

@@ -202,3 +202,13 @@ def test_a_required_test_that_fails_with_the_suite_is_a_missing_requirement(repo
     conductor = begin(repo, criteria=["test: a.txt"])
     repo.write("a.txt", "x")
     assert conductor.verify().drift == "REQUIREMENTS_MISSING"
+
+
+def test_a_plan_is_done_with_its_note_and_does_not_fail_for_the_users_edits(repo):
+    set_checks(repo, f"tests | {FAIL}")
+    conductor = begin(repo, mode="plan", checkpoint=False)
+    later = (time.time() + 5,) * 2
+    os.utime(repo.write(".conductor/decisions/note.md", "x"), later)
+    assert conductor.verify().status == "DONE"
+    os.utime(repo.write("mine.py", "half typed ("), later)
+    assert conductor.verify().status == "DONE_WITH_CONCERNS"

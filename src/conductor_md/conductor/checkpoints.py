@@ -36,7 +36,7 @@ class Checkpoints(Governing):
         counts = {"restored": len(plan.restored), "removed": len(plan.removed)}
         self._log.of(self._task(plan.task).session).append("rolled_back", data | counts)
         try:
-            carry_out(self.root, plan, diff)
+            carry_out(self.root, plan, diff, self._snapshots.private())
         except OSError as error:
             remedy = "mend that and run it again, or go back with `conductor rollback --undo`"
             raise ConductorError(f"the rollback stopped part way ({error}); {remedy}") from None

@@ -85,12 +85,17 @@ class Verifying(Checkpoints):
     def _gather(self, task: "Task | None", work: "Work", bench: "Bench", cheap: bool) -> "Evidence":
         from conductor_md.verify import assertions, policy
         from conductor_md.verify.criteria import check_criterion
-        from conductor_md.verify.verdict import Evidence
+        from conductor_md.verify.verdict import Evidence, outside
         from conductor_md.verify.work import began
 
-        doubts = [work.doubt] if work.doubt and (work.diff or not task or task.mode == "execute") else []
-        results = []
-        if task is None or work.changed or doubts:
+        doubts, results = [work.doubt] if work.doubt else [], []
+        due = task is None or bool(work.changed or doubts)
+        if task and task.mode != "execute":
+            # Its notes need no checks, and without a checkpoint the edits may well be the user's.
+            if not outside(work.changed, [], self._free_paths()):
+                doubts, due = [], False
+            due = due and not doubts
+        if due:
             results = bench.run_all(bench.due(self._check_policy.checks), cheap=cheap)
             doubts += map(str, self._check_problems())
         if task is None:
@@ -105,7 +110,8 @@ class Verifying(Checkpoints):
         # When the tests fail, the criteria still tell whether a requirement is what is missing.
         run = not cheap and all(r.outcome == "failed" and r.name == "tests" for r in results if r.blocks)
         criteria = [check_criterion(bench, text, tests, run=run) for text in task.criteria]
-        return Evidence(work.tree, work.changed, results, criteria, self._extra(task, work), doubts, idle)
+        extra = self._extra(task, work) if work.changed else []
+        return Evidence(work.tree, work.changed, results, criteria, extra, doubts, idle)
 
     def _extra(self, task: "Task", work: "Work") -> list[str]:
         """The changes that no grant covers: not the task's, an earlier role's or a subtask's."""
@@ -119,8 +125,10 @@ class Verifying(Checkpoints):
                 grants.append(self._task(event.data["task"]).grant)
             if event.data.get("task") in family and event.data.get("grant"):
                 grants.append(task_from({**task._asdict(), "grant": event.data["grant"]}).grant)
-        free = [glob for row in self._rules().tables["writable"].values() for glob in row.get("paths", ())]
-        return outside(work.changed, grants, free)
+        return outside(work.changed, grants, self._free_paths())
+
+    def _free_paths(self) -> list[str]:
+        return [glob for row in self._rules().tables["writable"].values() for glob in row.get("paths", ())]
 
     def _settle(self, evidence: "Evidence", made: set[str]) -> tuple["Evidence", set[str]]:
         """Look at the tree again. Files that the checks made are noted; an edit voids their passes."""

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
-
-import git
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from conductor_md.verify.snapshots import NOT_COPIED, SnapshotError, Snapshots, parents
+
+if TYPE_CHECKING:
+    from git import Git
 
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
@@ -44,8 +45,6 @@ class Diff:
         self, snapshots: Snapshots, old: str, new: str, counts: Callable[[str], bool] = bool
     ) -> None:
         self.old, self.new, self._snapshots, self._counts = old, new, snapshots, counts
-        self._git = git.Git(snapshots.root)
-        self._git.update_environment(**snapshots.environment)
 
     @classmethod
     def uncommitted(cls, snapshots: Snapshots, new: str, counts: Callable[[str], bool] = bool) -> "Diff":
@@ -64,6 +63,8 @@ class Diff:
     @cached_property
     def changes(self) -> tuple[Change, ...]:
         """A file that only began or ceased to be ignored has not changed."""
+        if self.old == self.new:
+            return ()
         fields = os.fsdecode(self._run("diff_tree", "-r", "-z", "--no-renames", self.old, self.new)).split(
             "\0"
         )
@@ -113,11 +114,21 @@ class Diff:
         """Whether any file of the new snapshot holds *text*."""
         return bool(self._run("grep", "-lF", "-e", text, self.new, with_exceptions=False))
 
+    @cached_property
+    def _git(self) -> "Git":
+        from git import Git  # slow, and an error where git is not installed
+
+        private = Git(self._snapshots.root)
+        private.update_environment(**self._snapshots.environment)
+        return private
+
     def _run(self, command: str, *arguments: str, **options: Any) -> bytes:
+        from git import GitCommandError
+
         try:
             output: bytes = getattr(self._git, command)(
                 *arguments, stdout_as_string=False, strip_newline_in_stdout=False, **options
             )
-        except git.GitCommandError:
+        except GitCommandError:
             raise SnapshotError("the checkpoint is gone: it has expired, or its folder was removed") from None
         return output

@@ -61,7 +61,7 @@ def run(command: str | Sequence[str], cwd: Path, env: dict[str, str], seconds: f
                     why = f"stopped after {MAX_LOG_BYTES:,} bytes of output"
                 time.sleep(0.01)
         finally:
-            _kill_tree(process)
+            kill_tree(process)
     return Ended(None if why else process.returncode, round(time.monotonic() - started, 2), why)
 
 
@@ -91,7 +91,8 @@ def summarise(output: str, keep: int = 8) -> str:
     return "\n".join([*telling, f"[{len(lines) - keep - len(telling)} lines left out]", *lines[-keep:]])
 
 
-def _kill_tree(process: "subprocess.Popen[bytes]") -> None:
+def kill_tree(process: "subprocess.Popen[bytes]") -> None:
+    """End a process that leads its own session, and all that it started."""
     running = process.poll() is None
     if sys.platform == "win32":
         if running:

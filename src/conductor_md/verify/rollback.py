@@ -38,7 +38,8 @@ def plan(root: Path, task: str, undo: bool, diff: Diff) -> Rollback:
     )
 
 
-def carry_out(root: Path, rollback: Rollback, diff: Diff) -> None:
+def carry_out(root: Path, rollback: Rollback, diff: Diff, private: set[str]) -> None:
+    """A *private* file that has to be made anew is made for its owner alone."""
     wanted = set(rollback.restored)
     entries = {change.path: change.new for change in diff.changes if change.new and change.path in wanted}
     for entry in entries.values():
@@ -50,7 +51,7 @@ def carry_out(root: Path, rollback: Rollback, diff: Diff) -> None:
                 if root / parent != Path.cwd():
                     (root / parent).rmdir()
     for path, entry in entries.items():
-        _write(root / path, entry, diff.content(entry))
+        _write(root / path, entry, diff.content(entry), path in private)
 
 
 def _obstructed(root: Path, change: Change, removed: set[str]) -> bool:
@@ -69,7 +70,7 @@ def _obstructed(root: Path, change: Change, removed: set[str]) -> bool:
     return change.old is None and os.path.lexists(place) and not any(renamed)
 
 
-def _write(place: Path, entry: Entry, content: bytes) -> None:
+def _write(place: Path, entry: Entry, content: bytes, private: bool) -> None:
     if place.is_symlink() or (entry.mode == "120000" and place.is_file()):
         place.unlink()
     for folder, _, _ in os.walk(place, topdown=False):
@@ -78,6 +79,9 @@ def _write(place: Path, entry: Entry, content: bytes) -> None:
         place.parent.mkdir(parents=True, exist_ok=True)
         place.symlink_to(os.fsdecode(content))
         return
+    if private and not place.exists():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.touch(0o600)
     write_atomically(place, content)
     mode = stat.S_IMODE(place.stat().st_mode)
     if (entry.mode == "100755") != bool(mode & stat.S_IXUSR) and os.name != "nt":

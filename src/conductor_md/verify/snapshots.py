@@ -88,10 +88,11 @@ class Snapshots:
 
     def ignored(self, tree: str) -> set[str]:
         """The files and folders that were there, but ignored, when *tree* was taken."""
-        try:
-            return set(_split((self.folder / "ignored" / tree).read_bytes()))
-        except FileNotFoundError:
-            return set()
+        return self._noted(f"ignored/{tree}")
+
+    def private(self) -> set[str]:
+        """The files that only their owner could read when they were copied. Git keeps no such mode."""
+        return self._noted("private")
 
     def touched_since(self, moment: float) -> list[str]:
         """The files written or removed after *moment*, by their times alone: for want of a snapshot."""
@@ -158,8 +159,9 @@ class Snapshots:
             packed = ["-c", "core.bigFileThreshold=1"] if len(copies) > 100 else []
             options = ["-q", "--refresh", "--add", "--remove", "--replace", "-z", "--stdin"]
             git(*packed, "update-index", *options, lines=copies)
+            self._note("private", {path for path in copies if _is_private(os.path.join(self.root, path))})
         tree = git("write-tree").decode().strip()
-        write_atomically(self.folder / "ignored" / tree, _join(ignored | self.ignored(tree)))
+        self._note(f"ignored/{tree}", ignored)
         write_atomically(self.folder / "refs/kept" / tree, tree + "\n")
         return tree
 
@@ -207,6 +209,16 @@ class Snapshots:
         mark = sha1(f"{status.st_size} {status.st_mtime_ns}".encode(), usedforsecurity=False)
         return f"{NOT_COPIED} {mark.hexdigest()}"
 
+    def _noted(self, name: str) -> set[str]:
+        try:
+            return set(_split((self.folder / name).read_bytes()))
+        except FileNotFoundError:
+            return set()
+
+    def _note(self, name: str, paths: set[str]) -> None:
+        if not paths <= (known := self._noted(name)):
+            write_atomically(self.folder / name, _join(paths | known))
+
     @cached_property
     def _secrets(self) -> Secrets:
         return load_secrets(self._project)
@@ -221,6 +233,13 @@ def parents(path: str) -> list[str]:
 def user_environment() -> dict[str, str]:
     """This process's environment, less whatever ties git to one repository."""
     return {name: value for name, value in os.environ.items() if name not in _LOCATIONS}
+
+
+def _is_private(path: str) -> bool:
+    try:
+        return not os.lstat(path).st_mode & 0o077
+    except OSError:
+        return False
 
 
 def _start(folder: Path, arguments: Sequence[str], settings: dict[str, str]) -> "subprocess.Popen[bytes]":

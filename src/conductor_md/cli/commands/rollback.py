@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
                     )
                 )
         print(
-            "Your own edits to these files since then go too." if needed else "There is nothing to put back."
+            "Every edit to these since then goes, yours too." if needed else "There is nothing to put back."
         )
     done = needed and not args.dry_run and (args.yes or (not args.json and confirmed("Go ahead?")))
     if done:
