@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from conductor_md.governance.shell.patterns import Arguments, Operand
 from conductor_md.governance.shell.syntax import unescape
 
-_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`"""
+_STRING = r"""'(?:[^'\\\n]|\\.)*'?|"(?:[^"\\\n]|\\.)*"?|`[^`]*`"""
 _SQL = r"""(--[^\n]*|/\*.*?(?:\*/|\Z)|\\[^\n;]*)|'[^']*'|"[^"]*"|`[^`]*`|\w+|\S"""
 _CODE = rf"""((?<!\S)(?:#|//)[^\n]*)|'{{3}}.*?'{{3}}|"{{3}}.*?"{{3}}|{_STRING}|\w+|\S"""
 _MAX_CALL = 200

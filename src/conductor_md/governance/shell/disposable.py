@@ -15,11 +15,12 @@ def is_disposable(path: str, folder: str, start: str, policy: CommandPolicy) -> 
     *start* is where the command line began. The folders above it say nothing: a project may well
     lie in /tmp or /build.
     """
-    path = posixpath.normpath(os.path.join("" if path[:1] in "~$" else folder, path).replace("\\", "/"))
+    path = os.path.join("" if path[:1] in "~$" else folder, path).replace("\\", "/")
     if start := start.replace("\\", "/").rstrip("/"):
-        if f"{start}/".startswith(f"{path.partition('*')[0].rstrip('/')}/"):
+        if fits(f"{start}/", posixpath.normpath(path).rstrip("/") + "/*"):
             return False
         path = path.removeprefix(f"{start}/")
+    path = posixpath.normpath(path)
     rooted = path[0] in "/~$`" or path[1:2] == ":"
 
     def under(name: str) -> bool:
@@ -45,6 +46,8 @@ def finds_disposable(words: Sequence[str], folder: str, start: str, policy: Comm
         elif word in ("-name", "-iname", "-path") and before not in ("!", "-not"):
             places = roots or ["."]
             limited[-1] |= all(is_disposable(f"{root}/{value}", folder, start, policy) for root in places)
+        elif word == "-empty" and before not in ("!", "-not"):
+            limited[-1] = True
         elif word == "(" and before in ("!", "-not"):
             return False
     return all(limited)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from conductor_md.governance.shell import writes
 from conductor_md.governance.shell.disposable import finds_disposable, is_disposable
 from conductor_md.governance.shell.grammar import UnreadableError
+from conductor_md.governance.shell.interpreters import printed, read_invocation
 from conductor_md.governance.shell.patterns import Arguments, read_arguments
 from conductor_md.governance.shell.policy import CommandPolicy, Entry, program_name
-from conductor_md.governance.shell.syntax import Command, Script, unescape
+from conductor_md.governance.shell.syntax import Command, Script
 from conductor_md.governance.shell.wrappers import wrapped
 
-_MAX_COMMANDS = 5_000
+_MAX_STEPS = 30_000
 _FINDERS = ("find", "gfind")
 
 
@@ -35,15 +36,16 @@ class Inspection:
         self.changes = False
         self._policy = policy
         self._start = start
-        self._writers: dict[str, Command] = {}  # so that a script written and then run can be read
+        self._writers: dict[str, list[Command]] = {}  # so that a script written and then run can be read
         self._downloads: list[Command] = []
-        self._count = 0
+        self._steps = 0
 
     def flag(self, subject: str, *operands: str) -> None:
         """Apply the rules for a subject in brackets, such as `[unreadable]`."""
         self.rules += self._policy.fitting("rules", subject, read_arguments(operands))
 
     def shell(self, text: str, place: Place, feeds: Sequence[Command] = ()) -> None:
+        self._step(len(text) // 50)
         script = Script(text, feeds)
         if not script.complete:
             self.changes = True
@@ -57,12 +59,15 @@ class Inspection:
             for path in command.outputs:
                 self._write(path, here, command)
             self._run(command, here)
-            _follow_cd(command.words, visited)
+            writes.follow_cd(command.words, visited)
+
+    def _step(self, count: int) -> None:
+        self._steps += count
+        if self._steps > _MAX_STEPS:
+            raise UnreadableError
 
     def _run(self, command: Command, place: Place) -> None:
-        self._count += 1
-        if self._count > _MAX_COMMANDS:
-            raise UnreadableError
+        self._step(len(command.words))
         if not command.words:
             return
         policy, (first, *words) = self._policy, command.words
@@ -73,6 +78,8 @@ class Inspection:
             self._file("shell", first, place)
         program = program_name(first)
         arguments = read_arguments(words, policy.valued(program))
+        for folder in arguments.values(policy.valued(program, "folder")):
+            place = place._replace(folder=writes.resolve(folder, place.folder))
         rules = policy.fitting("rules", program, arguments)
         if any(policy.fitting("rehearsals", name, arguments) for name in ("*", program)):
             rules, paths = [rule for rule in rules if rule["decision"] == "user-only"], []
@@ -87,7 +94,8 @@ class Inspection:
         if policy.fitting("downloads", program, arguments):
             self._downloads.append(command)
         if not (self._unwrap(program, command, arguments, place) or self._interpret(program, command, place)):
-            self.changes |= not policy.fitting("readers", program, arguments)
+            installed = first.lower().rpartition("/")[0].rpartition("/")[2] in ("", "bin")
+            self.changes |= not (installed and policy.fitting("readers", program, arguments))
 
     def _apply(self, rules: Sequence[Entry], paths: Sequence[str], place: Place) -> None:
         """Note *rules*, less those that spare disposable paths if all *paths* are such."""
@@ -123,35 +131,18 @@ class Inspection:
         """Read the code given to an interpreter. True if that accounts for all that it does."""
         if not (entries := self._policy.entries("interpreters", program)):
             return False
-        entry, words = entries[0], command.words[1:]
-        language, client = entry["language"], "operands" in entry["code"]
-        # A shell's -c is a switch: the code is its first operand, wherever the switch stands.
-        valued = [*entry["options"], *entry["module"], *([] if language == "shell" else entry["code"])]
-        arguments = read_arguments(words, valued, None if client else 0)
-        operands = [operand.text for operand in arguments.operands]
-        code = [] if arguments.values(entry["module"]) else arguments.values(entry["code"])
-        if code and language == "shell":
-            code = (
-                [o.value for o in arguments.options if o.value and o.name in entry["code"]]
-                or operands
-                or code
-            )
-        for text in code + (operands if client else []):
+        language, (code, script, reads_input) = (
+            entries[0]["language"],
+            read_invocation(entries[0], command.words[1:]),
+        )
+        for text in code:
             self._code(language, text, place, command.feeds)
-        rest = words[arguments.operands[0].position :] if operands else []
-        if module := arguments.values(entry["module"]):
-            start = next((at for at, word in enumerate(words) if word.endswith(module[0])), len(words))
-            self._run(Command([module[0], *words[start + 1 :]], command.feeds), place)
-        elif client:
-            self._input(language, command.feeds, place, piped=False)
-        elif code:
-            return bool(language == "shell")
-        elif not rest or rest[0] in ("-", "/dev/stdin") or (language == "shell" and arguments.fit(["-s"])):
+        if reads_input:
             self._input(language, command.feeds, place, piped=True)
-        elif not (language == "shell" and arguments.fit(["-n"])):  # -n only checks the syntax
-            self._file(language, rest[0], place)
-            self._run(Command(rest, command.feeds), place)  # `python manage.py flush`
-        return False
+        if script:
+            self._file(language, script[0], place)
+            self._run(Command(script, command.feeds), place)  # `python manage.py flush`
+        return bool(code) and language == "shell"
 
     def _code(self, language: str, text: str, place: Place, feeds: Sequence[Command] = ()) -> None:
         if language == "shell":
@@ -175,13 +166,15 @@ class Inspection:
 
     def _input(self, language: str, feeds: Sequence[Command], place: Place, *, piped: bool) -> None:
         """Read, as code, what *feeds* print."""
-        if language in ("shell", "code") and any(map(self._is_download, _upstream(feeds))):
+        upstream = list(_upstream(feeds))
+        self._step(len(upstream))
+        if language in ("shell", "code") and any(map(self._is_download, upstream)):
             self.flag("[download]")
             return
         for feed in feeds:
             program, words = program_name(feed.words[0]) if feed.words else "", feed.words[1:]
             if program in ("echo", "printf"):
-                self._code(language, _printed(program, words), place)
+                self._code(language, printed(program, words), place)
                 for word in words:
                     self._input(language, getattr(word, "inner", ()), place, piped=False)
             elif program in ("cat", "tee", ""):
@@ -196,8 +189,7 @@ class Inspection:
     def _file(self, language: str, path: str, place: Place) -> None:
         """Read a script that this same command line made. One that was there before is not opened."""
         self._input(language, getattr(path, "inner", ()), place, piped=False)
-        if writer := self._writers.pop(writes.resolve(path, place.folder), None):
-            self._input(language, [writer], place, piped=False)
+        self._input(language, self._writers.pop(writes.resolve(path, place.folder), ()), place, piped=False)
 
     def _computed(self, command: Command, place: Place) -> None:
         """A program that a substitution names: `$(which rm) -r x`, `eval "$(curl ...)"`."""
@@ -218,7 +210,7 @@ class Inspection:
         self.changes = True
         resolved = writes.resolve(path, place.folder)
         self.flag("[write]", resolved)
-        self._writers[resolved] = command
+        self._writers.setdefault(resolved, []).append(command)
         if place.local and not resolved.startswith("$"):
             self.written += writes.existing(resolved)
 
@@ -230,22 +222,3 @@ def _upstream(feeds: Sequence[Command]) -> Iterator[Command]:
             seen.add(id(command))
             yield command
             pending += command.feeds
-
-
-def _printed(program: str, words: Sequence[str]) -> str:
-    if program == "echo":
-        return unescape(" ".join(word for word in words if word not in ("-n", "-e", "-ne", "-en")))
-    form, *values = words or [""]
-    slots = form.count("%s")
-    text = form * -(-len(values) // slots) if slots and values else form
-    for value in values:
-        text = text.replace("%s", value, 1)
-    return unescape(text)
-
-
-def _follow_cd(words: Sequence[str], visited: list[str]) -> None:
-    name = words[0].lower() if words else ""
-    if name == "popd" or (name == "cd" and words[-1] == "-"):
-        visited.append(visited[-2:][0])
-    elif name in ("cd", "pushd", "chdir", "set-location"):
-        visited.append(writes.resolve(words[-1] if words[1:] else "~", visited[-1]))

@@ -26,9 +26,10 @@ class Operand(NamedTuple):
     doubtful: bool = False
 
 
-class Arguments(NamedTuple):
-    options: Sequence[Option]
-    operands: Sequence[Operand]
+class Arguments:
+    def __init__(self, options: Sequence[Option], operands: Sequence[Operand]) -> None:
+        self.options, self.operands = options, operands
+        self._text = " ".join(operand.text for operand in operands).lower()
 
     def fit(self, patterns: Iterable[str]) -> bool:
         return self.after(patterns) is not None
@@ -36,9 +37,8 @@ class Arguments(NamedTuple):
     def after(self, patterns: Iterable[str]) -> int | None:
         """How many operands the first fitting pattern covers; None if none fits."""
         for pattern in patterns:
-            for terms in _alternatives(pattern):
-                ends = self._ends(term for term in terms if term[0] not in "-~")
-                if ends and all(self._has(term) for term in terms if term[0] in "-~"):
+            for hint, words, others in _alternatives(pattern):
+                if hint in self._text and all(map(self._has, others)) and (ends := self._ends(words)):
                     return min(ends)
         return None
 
@@ -106,13 +106,10 @@ def read_arguments(words: Sequence[str], valued: Collection[str] = (), stop: int
 def _options(word: str, valued: Collection[str], following: str) -> Iterator[Option]:
     """A word as one option and, if it may be a cluster such as `-rf`, as its letters too."""
     name, equals, value = word.partition("=")
-    powershell = len(name) > 5 and name[1].isupper() and name[2:5].islower() and name[:2] not in valued
-    whole = (
-        word[1] == "-"
-        or name in valued
-        or powershell
-        or (equals and name[2:].isalpha() and name[:2] not in valued)
-    )
+    # -Force and -chdir=x are single options.
+    spelt_out = (len(name) > 5 and name[1:].istitle()) or (equals and name[2:].isalpha())
+    takes_value = any(f"-{letter}" in valued for letter in name[1 : 2 if equals else None])
+    whole = word[1] == "-" or name in valued or (spelt_out and not takes_value)
     if whole or len(word) > 2:
         yield Option(name, value if equals else None, following)
     for index, letter in enumerate("" if whole else word[1:], 2):
@@ -127,8 +124,15 @@ def _options(word: str, valued: Collection[str], following: str) -> Iterator[Opt
 
 
 @cache
-def _alternatives(pattern: str) -> list[list[str]]:
-    return [alternative.split() for alternative in expand_braces(pattern)]
+def _alternatives(pattern: str) -> list[tuple[str, list[str], list[str]]]:
+    """For each: text that the operands must hold, as a quick first test; its words; its other terms."""
+    found = []
+    for terms in map(str.split, expand_braces(pattern)):
+        words = [term for term in terms if term[0] not in "-~"]
+        literal = " ".join(word for word in words if word not in ("...", "$")).replace("\\*", " ")
+        hint = max(literal.replace("*", " ").lower().split(), key=len, default="")
+        found.append((hint, words, [term for term in terms if term[0] in "-~"]))
+    return found
 
 
 def expand_braces(text: str) -> list[str]:

@@ -28,9 +28,9 @@ class CommandPolicy(NamedTuple):
         entries = self.entries(table, program)
         return [e for e in entries if arguments.fit(e["when"]) and not arguments.fit(e.get("unless", ()))]
 
-    def valued(self, program: str) -> list[str]:
-        """The options of *program* that take a value."""
-        return [option for entry in self.entries("options", program) for option in entry["options"]]
+    def valued(self, program: str, column: str = "options") -> list[str]:
+        """The options of *program* that take a value; or those in the "folder" column."""
+        return [option for entry in self.entries("options", program) for option in entry[column]]
 
 
 def program_name(word: str) -> str:

@@ -1,5 +1,6 @@
 """Shell text as the simple commands it runs, with quotes removed and pipes followed."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from conductor_md.governance.shell.patterns import expand_braces
 
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _MAX_GROWTH = 10_000
+_MAX_ROUNDS = 10
 
 
 class Word(str):
@@ -37,6 +39,7 @@ class Script:
         self._source = b" " * root.start_byte + (root.text or b"")
         self._variables = {"IFS": " "}
         self._scope: tuple[int, ...] = ()
+        self._rounds = 0
         self._walk(root, feeds)
 
     def _walk(self, node: Node, feeds: Sequence[Command], redirects: Sequence[Node] = ()) -> list[Command]:
@@ -63,12 +66,25 @@ class Script:
             return printing
         if redirects:
             feeds = self._command(redirects, feeds)[-1].feeds
+        if kind == "for_statement":
+            return self._loop(node, feeds)
         outer = self._scope
         if kind == "subshell" or kind in _SUBSTITUTIONS:
             self._scope = (*outer, node.start_byte)
         for child in children:
             printing += self._walk(child, feeds)
         self._scope = outer
+        return printing
+
+    def _loop(self, node: Node, feeds: Sequence[Command]) -> list[Command]:
+        name = self._raw(node.named_children[0])
+        values = [word for value in node.children_by_field_name("value") for word in self._words(value, ())]
+        printing = []
+        for value in (
+            values if 0 < len(values) <= _MAX_ROUNDS and self._rounds < _MAX_ROUNDS**2 else [f"${name}"]
+        ):
+            self._variables[name], self._rounds = value, self._rounds + 1
+            printing += self._walk(node.named_children[-1], feeds)
         return printing
 
     def _command(self, parts: Sequence[Node], feeds: Sequence[Command]) -> list[Command]:
@@ -91,8 +107,9 @@ class Script:
                 for target in targets[:1]:
                     end = target.end_byte
                     feeds = self._redirect(part, self._word(target), outputs) or feeds
-            elif part.type == "variable_assignment":
-                self._walk(part, ())
+            elif part.type == "variable_assignment":  # it holds inside the command, not for its arguments
+                for child in part.named_children:
+                    self._walk(child, ())
             elif gap == b"\\\n" and words:
                 words[-1] += self._word(part)
             elif part.type != "comment":
@@ -117,8 +134,13 @@ class Script:
         text = self._word(value) if value else ""
         if len(text) > len(self._source) + _MAX_GROWTH:  # a=$a$a, again and again
             raise UnreadableError
-        if name:
-            self._variables[self._raw(name)] = text
+        key = self._raw(name) if name else ""
+        statement = (
+            node.parent.parent if node.parent and node.parent.type == "declaration_command" else node.parent
+        )
+        if key in self._variables and statement and statement.type != "program":
+            text = f"${key}"  # this may or may not be reached, so the value is unknown from here on
+        self._variables[key] = text
 
     def _words(self, node: Node, feeds: Sequence[Command]) -> list[str]:
         """The arguments that one word becomes, once its braces and variables are expanded."""
@@ -173,7 +195,6 @@ def unescape(text: str) -> str:
     """*text* with escapes such as `\\n` and `\\x72` read as printf reads them."""
     if "\\" not in text:
         return text
-    import re
 
     def character(match: re.Match[str]) -> str:
         digits, octal, letter = match.groups()

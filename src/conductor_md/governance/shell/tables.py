@@ -13,7 +13,7 @@ from conductor_md.project.tables import Row, read_rows
 _RULES = ("rules", ["rule", "programs"], ["when", "unless", "decision", "reason"])
 _TABLES = {
     "rehearsals": ("rehearsals", ["programs", "when"], []),
-    "options with a value": ("options", ["programs", "options"], []),
+    "options with a value": ("options", ["programs", "options"], ["folder"]),
     "disposable paths": ("disposable", ["paths"], ["kind", "except"]),
     "wrappers": ("wrappers", ["programs"], ["when", "options", "skip", "after", "runs"]),
     "interpreters": ("interpreters", ["programs", "language"], ["code", "options", "module"]),
@@ -28,7 +28,7 @@ _CHOICES = {
     "argument": ("shell", "sql", "path"),
     "skip": ("0", "1", "2"),
 }
-_LISTS = {"runs": ("text", "each", "elsewhere"), "writes": ("all", "first", "rest", "last", "into")}
+_LISTS = {"runs": ("text", "each", "elsewhere"), "writes": ("all", "first", "rest", "last", "into", "url")}
 _SUBJECTS = ("[sql]", "[redis]", "[code]", "[write]", "[unreadable]", "[download]", "[generated]")
 
 

@@ -32,9 +32,9 @@ def _trailing(entry: Entry, words: Sequence[str], arguments: Arguments) -> Seque
     skip = int(entry["skip"])
     while len(operands := read_arguments(words, entry["options"], skip).operands) > skip:
         first, *rest = words = words[operands[skip].position :]
-        if first != "-" and not (
-            "=" in first and first.partition("=")[0].isidentifier() and "==" not in first
-        ):
+        name, equals, value = first.partition("=")
+        setting = equals and name.isidentifier() and not value.startswith("=")
+        if "text" in entry["runs"] or not (setting or first == "-"):
             return words
         words, skip = rest, 0  # env and sudo take NAME=value before the command
     return []

@@ -1,7 +1,7 @@
 """The paths that a program is told to write, move or remove."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from conductor_md.governance.shell.patterns import Arguments
 from conductor_md.governance.shell.policy import Entry
@@ -19,6 +19,8 @@ def targets(entry: Entry, arguments: Arguments, folder: str) -> Iterator[str]:
             yield from arguments.values([which])
         elif which[-1] == "=":
             yield from (text.removeprefix(which) for text in operands if text.startswith(which))
+        elif which == "url":
+            yield from (text.partition("?")[0].rpartition("/")[2] for text in operands if "://" in text)
         elif which == "into":
             yield from _copies(operands, folder)
         else:
@@ -61,3 +63,12 @@ def existing(path: str) -> list[str]:
     from itertools import islice
 
     return sorted(islice(iglob(path), 1_000)) or [path]
+
+
+def follow_cd(words: Sequence[str], visited: list[str]) -> None:
+    """If *words* change the folder, add the new one to *visited*."""
+    name = words[0].lower() if words else ""
+    if name == "popd" or (name == "cd" and words[-1] == "-"):
+        visited.append(visited[-2:][0])
+    elif name in ("cd", "pushd", "chdir", "set-location"):
+        visited.append(resolve(words[-1] if words[1:] else "~", visited[-1]))
