@@ -1,0 +1,65 @@
+"""Which role takes a step, and what the gates say about its task."""
+
+from typing import TYPE_CHECKING
+
+from conductor_md.governance.decision import Decision, standing
+from conductor_md.project.errors import ConductorError
+from conductor_md.runner.model import AUTO, NEUTRAL, NOBODY, Flow, Step, Stop
+
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from conductor_md.bundle.route import Route
+    from conductor_md.conductor.api import Conductor
+
+
+def task_text(flow: Flow, step: Step) -> str:
+    if flow.pipeline or "/" in step.id:
+        return step.title
+    return f"{flow.request}\n({flow.name}: {step.title})" if flow.request else f"{flow.name}: {step.title}"
+
+
+def cast(conductor: "Conductor", text: str, mode: str, taken: "Collection[str]" = ()) -> str:
+    """The best role for *text* that is not *taken* and can work in *mode*; failing that, a generalist."""
+    route, registry = conductor.route(text, mode=mode), conductor._registry
+    chosen = [id for role in route.roles for id in (role.id, *(route.candidates if taken else ()))]
+    generalists = [member.id for member in registry.roles.active if member.item.generalist]
+    fit = [id for id in (*chosen, *generalists) if mode != "execute" or not registry.role(id).read_only]
+    if not fit:
+        raise ConductorError(f"no role fits {text[:80]!r}; name one with Role")
+    return next((id for id in (*fit, *route.candidates) if id not in taken), fit[0])
+
+
+def route_for(conductor: "Conductor", flow: Flow, step: Step, role: str = "") -> "Route":
+    """The route of a step, with *role* in place of its own."""
+    text, role = task_text(flow, step), role or step.role
+    mode = step.mode if step.grant == () else "execute"  # a planner that produces a file has to write it
+    if role in (AUTO, NEUTRAL, NOBODY):
+        subject = f"{flow.name} {flow.request}" if flow.request and not flow.pipeline else step.text
+        role = cast(conductor, subject or text, mode)
+    route = conductor.route(text, roles=[role], mode=mode)
+    gates = route.gates
+    if step.approval == "before":
+        gates += (Decision("step", "confirm", f"The step {step.title!r} starts on the user's go-ahead."),)
+    roles = () if step.role == NOBODY else route.roles
+    return route._replace(kind="task", workflow=None, roles=roles, gates=gates, tier=step.tier or route.tier)
+
+
+def hold(conductor: "Conductor", task_id: str) -> Stop | None:
+    """What keeps a task from going on at this moment, put to the user."""
+    task = conductor._task(task_id)
+    if task.status == "BLOCKED":
+        asked = [e.data for e in conductor._log.across("approval_requested") if e.data["task"] == task.id]
+        return Stop("BLOCKED", *((asked[-1]["reason"], asked[-1]["id"]) if asked else (task.summary, None)))
+    # A stop is decided afresh, so that it ends with its cause. A confirmation is only asked at the start.
+    gates = conductor._assess(task.text, mode=task.mode, profile=task.profile).gates
+    found = [gate for gate in gates if gate.decision == "deny"]
+    found += [Decision(**held) for held in task.holds if held["decision"] == "confirm"]
+    if not (held := [gate for gate in standing(found, task.cleared) if gate.gate != "questions"]):
+        return None
+    return stop_for(conductor._refer_task(task, held))
+
+
+def stop_for(decision: Decision) -> Stop:
+    status = "OUT_OF_BUDGET" if decision.gate == "budget" else "BLOCKED"
+    return Stop("WAITING" if decision.decision == "confirm" else status, decision.reason, decision.request)

@@ -1,0 +1,140 @@
+"""Reading a workflow or pipeline file."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from conductor_md.project.errors import ConductorError, FileError, suggest
+from conductor_md.project.markdown import Document, Section, read_document, split_list
+from conductor_md.runner.fields import FIELDS, fill, slug, with_fields
+from conductor_md.runner.model import Flow, Step
+from conductor_md.runner.tasklist import MAX_TASKS, read_tasks
+
+Finder = Callable[[str], Path]
+
+_HEADING = re.compile(r"step\b(?!s)\s*(\d[\d.]*)?\s*[:：.)—–-]?\s*(.*)", re.I)
+_FIELD_START = re.compile(r"\s*(?:[-*+]\s+)?\**([A-Za-z][A-Za-z ]{0,15}?)\**\s*[:：]")
+
+
+def read_flow(path: Path, given: Mapping[str, str] | None, find: Finder) -> Flow:
+    """The flow in *path* with the parameters *given*; None stands in for those that have no default.
+
+    *find* gives the file of a workflow that this one extends.
+    """
+    chain = _chain(path, find)
+    document = chain[-1]
+    heads = [section for section in document.sections if _HEADING.fullmatch(section.title)]
+    values = _values(chain, given, bool(heads))
+    if heads:
+        steps, rules = _steps(document, heads, values)
+    else:
+        steps, rules = read_tasks(document, values), ""
+    if not steps:
+        remedy = "write a list or table of tasks, or sections headed `## Step 1: Title`"
+        raise FileError(document.path, 1, "the file has no steps", remedy)
+    if len(steps) > MAX_TASKS:
+        raise FileError(document.path, steps[-1].line(""), "too many steps", f"the limit is {MAX_TASKS}")
+    added = [_prose(preset.sections) for preset in reversed(chain[:-1])]
+    rules = fill("\n\n".join(filter(None, [rules, *added])), values)
+    return Flow(path.stem, str(document.path), tuple(steps), rules, values.get("task", ""), not heads)
+
+
+def is_marked(document: Document) -> bool:
+    """Whether the file says that it is written for the engine, and is not only a procedure to read."""
+    return "extends" in document.meta or str(document.meta.get("steps")).lower() in ("true", "yes")
+
+
+def _chain(path: Path, find: Finder) -> list[Document]:
+    """The file, then the one it extends, and so on."""
+    chain = [read_document(path)]
+    while True:
+        chain[-1].check_format()
+        if not (name := chain[-1].meta.get("extends")):
+            return chain
+        try:
+            base = find(str(name))
+        except ConductorError as error:
+            raise chain[-1].error("extends", str(error)) from None
+        if base in [document.path for document in chain]:
+            raise chain[-1].error("extends", "the workflow extends itself", "name the base as `core/NAME`")
+        chain.append(read_document(base))
+
+
+def _values(chain: Sequence[Document], given: Mapping[str, str] | None, has_steps: bool) -> dict[str, str]:
+    declared: dict[str, str] = {}
+    for document in reversed(chain):
+        found = document.meta.get("parameters") or {}
+        if not isinstance(found, dict):
+            found = dict.fromkeys(split_list(found), "")
+        for name, default in found.items():
+            if isinstance(default, dict):
+                raise document.error("parameters", f"{name!r} has no plain default", "write `name: text`")
+            if document is not chain[-1] and name.lower() not in declared:
+                raise document.error("parameters", f"unknown parameter {name!r}", suggest(name, declared))
+            declared[name.lower()] = default if isinstance(default, str) else ", ".join(split_list(default))
+    if has_steps and not is_marked(chain[-1]):
+        declared.setdefault("task", "")
+    if given is None:
+        return {name: default or "1" for name, default in declared.items()}
+    values = declared | {name.lower(): value for name, value in given.items()}
+    for name, value in values.items():
+        if name not in declared and name != "task":
+            raise chain[0].error("parameters", f"unknown parameter {name!r}", suggest(name, declared))
+        if not value.strip():
+            remedy = "give it after the workflow's name" if name == "task" else f"add `--set {name}=VALUE`"
+            raise chain[0].error("parameters", f"the parameter {name!r} has no value", remedy)
+    return values
+
+
+def _steps(document: Document, heads: list[Section], values: Mapping[str, str]) -> tuple[list[Step], str]:
+    """The steps, and the text that belongs to none of them."""
+    level = min(head.level for head in heads)
+    groups: list[list[Section]] = []
+    rest: list[Section] = []
+    current = rest
+    for section in document.sections:
+        if section.level == level and section in heads:
+            groups.append(current := [])
+        elif section.level <= level:
+            current = rest
+        current.append(section)
+    steps: list[Step] = []
+    for group in groups:
+        steps.append(_step(document, group, steps, values))
+    return steps, _prose(rest)
+
+
+def _step(document: Document, group: list[Section], earlier: list[Step], values: Mapping[str, str]) -> Step:
+    head = group[0]
+    title = _HEADING.sub(r"\2", head.title, count=1).strip() or head.title
+    step = Step(slug(title), title, after=tuple(s.id for s in earlier[-1:]), lines={"": head.line})
+    if not is_marked(document):
+        id = step.id if all(step.id != each.id for each in earlier) else f"{step.id}-{len(earlier) + 1}"
+        mode = str(document.meta.get("mode", "")).lower()
+        step = step._replace(id=id, mode=mode, must_change=False, reads=tuple(each.id for each in earlier))
+    opening = _FIELD_START.match(head.blocks[0].text) if head.blocks else None
+    # An unmarked file may come from any library, so only a known key is taken for a field there.
+    if opening and (is_marked(document) or opening[1].lower() in FIELDS):
+        count = next((n for n, b in enumerate(head.blocks) if n and not _is_field(b.text)), len(head.blocks))
+        fields = head._replace(blocks=head.blocks[:count]).fields(FIELDS)
+        for text, line in head._replace(blocks=head.blocks[:count]).lines():
+            if not _FIELD_START.match(text):
+                remedy = "write `- Key: value`, and leave an empty line before the instructions"
+                raise FileError(head.path, line, "this line among the fields is no field", remedy)
+        step = with_fields(step, fields, values, head.path)
+        head = head._replace(blocks=head.blocks[count:])
+    if "reads" not in step.lines and not step.reads:
+        step = step._replace(reads=step.after)
+    return step._replace(text=fill(_prose([head._replace(level=0), *group[1:]]), values))
+
+
+def _is_field(text: str) -> bool:
+    return bool((found := _FIELD_START.match(text)) and found[1].lower() in FIELDS)
+
+
+def _prose(sections: Sequence[Section]) -> str:
+    parts = []
+    for section in sections:
+        parts += [f"### {section.title}"] * (section.level > 1)
+        parts += [block.text for block in section.blocks if block.kind != "comment"]
+    return "\n\n".join(parts)
