@@ -130,7 +130,9 @@ def _tables(section: Section) -> list[tuple[str, Section]]:
         lines = [cell for cell in part.lines() if "|" in cell.text or "｜" in cell.text]
         if not lines:
             continue
-        names = [cell.strip("*_` :").lower() for cell in re.split("[|｜]", lines[0].text.strip("|｜ "))]
+        names = [
+            cell.strip().strip("*_` :").lower() for cell in re.split("[|｜]", lines[0].text.strip("|｜ "))
+        ]
         kind = next((k for k in _COLUMNS if k in names), None) or next(
             (k for k in _COLUMNS if k + "s" in names[:1]), None
         )

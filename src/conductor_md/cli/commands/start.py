@@ -17,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mode", help="plan, ask, execute or review (default: guessed)")
     add_repeated(parser, "--path", "FILE", "a file that the task is about")
     add_repeated(parser, "--write", "GLOB", "grant only these paths")
-    add_repeated(parser, "--criterion", "TEXT", "an acceptance criterion")
+    add_repeated(
+        parser, "--criterion", "TEXT", "an acceptance criterion; `file:`, `test:` and `command:` are checked"
+    )
     parser.add_argument("--parent", metavar="ID", help="make it a subtask of this task")
     add_common(parser)
 
