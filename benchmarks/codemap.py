@@ -4,8 +4,8 @@
     python benchmarks/codemap.py cost
     python benchmarks/codemap.py prepare FOLDER      a mapped Django tree, for other benchmarks
 
-django_fixes.py states how fixes and answers are derived. The weights were fitted on Django 3.x; 4.x and 5.x
-were kept out. Downloads (about 1 GB) are kept in --downloads.
+django_fixes.py states how fixes and answers are derived. The weights were fitted on Django 3.x; 2.x, 4.x
+and 5.x were kept out, less the fixes that 3.x also had. Downloads (about 1 GB) are kept in --downloads.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from conductor_md.project.root import user_dir
 from conductor_md.project.words import terms
 
 TUNING = ("3.0", "3.1", "3.2")
-KEPT_OUT = ("4.0", "4.1", "4.2", "5.0", "5.1", "5.2")
+KEPT_OUT = ("2.0", "2.1", "2.2", "4.0", "4.1", "4.2", "5.0", "5.1", "5.2")
 TREE = "5.2"
 
 
@@ -57,7 +57,7 @@ def credited(named: list[list[str]], changed: list[str]) -> int:
     return max(sum(map(list.__contains__, named, order)) for order in permutations(answers, len(named)))
 
 
-def answers(downloads: Path, series: str, fixes: dict[str, list[str]], tree: Path, semantic: bool):
+def answers(downloads: Path, series: str, fixes: dict, tree: Path, semantic: bool):
     """Each release, and what each method names for its fixes in the tree as it was before them."""
     django_fixes.prepare(downloads, series, tree)
     conductor, names, whole, source = Knowing.load(tree), Bm25(names_only=True), Bm25(), Bm25()
@@ -83,18 +83,19 @@ def answers(downloads: Path, series: str, fixes: dict[str, list[str]], tree: Pat
                 (tree / path).write_bytes(content)
                 for index in (names, whole, source):
                     index.put(path, content)
-        yield release, {name: [*map(method, release.fixes)] for name, method in methods.items()}
+        yield release, {name: [method(fix.task) for fix in release.fixes] for name, method in methods.items()}
 
 
 def accuracy(downloads: Path, every_series: tuple[str, ...], semantic: bool) -> None:
     fixes, seen = django_fixes.notes(downloads), set()
+    if every_series != TUNING:
+        seen = {fix.id for version in fixes if version.startswith(TUNING) for fix in fixes[version]}
     totals: dict[str, Counter[str]] = {}
     for series in every_series:
         with tempfile.TemporaryDirectory() as folder:
             for release, results in answers(downloads, series, fixes, Path(folder), semantic):
-                # A security fix is released in several series at once.
-                new = [at for at, fix in enumerate(release.fixes) if fix not in seen]
-                seen.update(release.fixes)
+                new = [at for at, fix in enumerate(release.fixes) if fix.id not in seen]
+                seen.update(fix.id for fix in release.fixes)
                 for method, lists in results.items():
                     named, changed = [lists[at] for at in new], release.changed
                     found, alone = credited(named, changed), len(release.fixes) == 1
@@ -119,19 +120,21 @@ def accuracy(downloads: Path, every_series: tuple[str, ...], semantic: bool) -> 
 
 
 def run_map(tree: Path) -> tuple[float, float]:
-    """Seconds and peak MB of a whole `conductor map` process. Needs Linux or macOS."""
-    start = time.perf_counter()
+    """CPU seconds and peak MB of a whole `conductor map` process, git included. Needs Linux or macOS."""
     command = [sys.executable, "-m", "conductor_md", "map"]
     process = subprocess.Popen(command, cwd=tree, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"`conductor map` failed in {tree}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def cost(downloads: Path) -> None:
     tasks = [
-        fix for version, fixes in django_fixes.notes(downloads).items() for fix in fixes if version > TREE
+        fix.task
+        for version, fixes in django_fixes.notes(downloads).items()
+        for fix in fixes
+        if version > TREE
     ]
     print("copies  build s  peak MB  map MB  refresh s  of build  query ms")
     with tempfile.TemporaryDirectory() as folder:
@@ -149,9 +152,9 @@ def cost(downloads: Path) -> None:
                     file.write("# edited\n")
                 refreshes.append(run_map(tree)[0])
             for task in tasks[:50]:
-                start = time.perf_counter()
+                start = time.process_time()
                 Knowing.load(tree)._likely_files(task)
-                queries.append(1000 * (time.perf_counter() - start))
+                queries.append(1000 * (time.process_time() - start))
             size = sum(file.stat().st_size for file in tree.glob(".conductor/cache/map-*")) / 1e6
             refresh, query = statistics.median(refreshes), statistics.median(queries)
             figures = (copies, build, memory, size, refresh, refresh / build, query)

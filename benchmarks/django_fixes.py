@@ -4,6 +4,7 @@ The rule. A fix is a bullet of a patch release's notes (its first sentence) or a
 heading and first sentence), as the rendered page shows it. A source file is a .py, .js, .css or .html file
 under django/, other than the one that holds the version. A release is used if it has at most three fixes and
 changes one to three source files. Those files are the answers, and each can be credited to one fix only.
+A fix that was released in several series counts once.
 """
 
 import re
@@ -19,10 +20,17 @@ NOTES_FROM = "5.2.20"
 MOST = 3
 
 
+class Fix(NamedTuple):
+    """`id` is the CVE or ticket number, which a fix keeps in every series that it is released in."""
+
+    id: str
+    task: str
+
+
 class Release(NamedTuple):
     version: str
     before: Path
-    fixes: list[str]
+    fixes: list[Fix]
     changed: list[str]
 
 
@@ -49,7 +57,7 @@ def prepare(downloads: Path, version: str, tree: Path) -> Path:
     return tree
 
 
-def notes(downloads: Path) -> dict[str, list[str]]:
+def notes(downloads: Path) -> dict[str, list[Fix]]:
     """The fixes of every patch release."""
     with tarfile.open(_source(downloads, NOTES_FROM)) as archive:
         return {
@@ -59,17 +67,15 @@ def notes(downloads: Path) -> dict[str, list[str]]:
         }
 
 
-def releases(
-    downloads: Path, series: str, fixes: dict[str, list[str]], most: int = MOST
-) -> Iterator[Release]:
+def releases(downloads: Path, series: str, fixes: dict[str, list[Fix]]) -> Iterator[Release]:
     for patch in range(1, 100):
         version, previous = f"{series}.{patch}", f"{series}.{patch - 1}" if patch > 1 else series
-        if 0 < len(fixes.get(version, ())) <= most:
+        if 0 < len(fixes.get(version, ())) <= MOST:
             before, after = (download(downloads, name, source=False) for name in (previous, version))
             if before and after:
                 old, new = sources(before), sources(after)
                 changed = [path for path in old if path in new and old[path] != new[path]]
-                if 0 < len(changed) <= most:
+                if 0 < len(changed) <= MOST:
                     yield Release(version, before, fixes[version], changed)
 
 
@@ -87,10 +93,13 @@ def _source(downloads: Path, version: str) -> Path:
     return download(downloads, version, source=True) or sys.exit(f"pip cannot download Django {version}")
 
 
-def _fixes(page: str) -> list[str]:
-    security = re.findall(r"^CVE-[\d-]+: (.*)\n[=~-]+\n\n((?:.+\n)+)", page, re.M)
-    bullets = re.findall(r"^\* ([A-Z].*\n(?:  .*\n)*)", page, re.M)
-    return [f"{_rendered(title)}. {_sentence(text)}" for title, text in security] + [*map(_sentence, bullets)]
+def _fixes(page: str) -> list[Fix]:
+    security = re.findall(r"^(CVE-[\d-]+): (.*)\n[=~-]+\n\n((?:.+\n)+)", page, re.M)
+    fixes = [Fix(id, f"{_rendered(title)}. {_sentence(text)}") for id, title, text in security]
+    for bullet in re.findall(r"^\* ([A-Z].*\n(?:  .*\n)*)", page, re.M):
+        ticket = re.search(r":ticket:`(\d+)", bullet)
+        fixes.append(Fix(ticket[1] if ticket else _sentence(bullet), _sentence(bullet)))
+    return fixes
 
 
 def _sentence(text: str) -> str:

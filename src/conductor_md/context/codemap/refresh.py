@@ -70,6 +70,7 @@ def update(
     changed = [path for path, stamp in stamps.items() if known.get(path) != stamp]
     if progress and len(changed) > 500:
         progress(f"mapping {len(changed):,} files")
+    db.execute("CREATE TEMP TABLE pending (term, file, weight)")
     for path in changed:
         kind, weight = kinds.of(path)
         if kind != "skip" and not may_read(project, secrets, path):
@@ -79,6 +80,8 @@ def update(
         if kind != "skip":
             source = b"" if kind == "name" else _read(project.root / path)
             _index(db, row.lastrowid or 0, project.root, path, source, weight)
+    # Inserted file by file, postings would land all over a table that outgrows the page cache.
+    db.execute("INSERT INTO postings SELECT * FROM pending ORDER BY term, file")
     return Refreshed(len(stamps), len(changed))
 
 
@@ -117,7 +120,7 @@ def _index(db: sqlite3.Connection, file: int, root: Path, path: str, source: byt
     weights = file_weights(path, source.decode(errors="replace"), [symbol.name for symbol in symbols])
     weights.update((f">{key}", 0) for key in uses)
     db.executemany(
-        "INSERT INTO postings VALUES (?, ?, ?)", [(t, file, w * weight) for t, w in weights.items()]
+        "INSERT INTO pending VALUES (?, ?, ?)", [(t, file, w * weight) for t, w in weights.items()]
     )
     lists = (symbols, [f">{key}" for key in provides], list(weights))
     db.execute("INSERT INTO outlines VALUES (?, ?, ?, ?)", (file, *map(json.dumps, lists)))
