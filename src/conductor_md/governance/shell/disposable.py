@@ -15,6 +15,7 @@ def is_disposable(path: str, folder: str, start: str, policy: CommandPolicy) -> 
     *start* is where the command line began. The folders above it say nothing: a project may well
     lie in /tmp or /build.
     """
+    path = path.removeprefix("$PWD/")
     path = os.path.join("" if path[:1] in "~$" else folder, path).replace("\\", "/")
     if start := start.replace("\\", "/").rstrip("/"):
         if fits(f"{start}/", posixpath.normpath(path).rstrip("/") + "/*"):
@@ -24,7 +25,7 @@ def is_disposable(path: str, folder: str, start: str, policy: CommandPolicy) -> 
     rooted = path[0] in "/~$`" or path[1:2] == ":"
 
     def under(name: str) -> bool:
-        if name[0] in "/$":
+        if name[0] in "/$~":
             return fits(path, name)
         return not rooted and any(fits(part, name) for part in path.split("/"))
 

@@ -44,10 +44,12 @@ class Inspection:
         """Apply the rules for a subject in brackets, such as `[unreadable]`."""
         self.rules += self._policy.fitting("rules", subject, read_arguments(operands))
 
-    def shell(self, text: str, place: Place, feeds: Sequence[Command] = ()) -> None:
+    def shell(
+        self, text: str, place: Place, feeds: Sequence[Command] = (), *, must_parse: bool = True
+    ) -> None:
         self._step(len(text) // 50)
         script = Script(text, feeds)
-        if not script.complete:
+        if must_parse and not script.complete:
             self.changes = True
             self.flag("[unreadable]")
         folders: dict[tuple[int, ...], list[str]] = {(): [place.folder]}
@@ -157,10 +159,12 @@ class Inspection:
                 if kind == "path":
                     paths.append(strings[0])
                     self._write(strings[0], place, Command(()))
-                elif kind == "shell" and " " not in strings[0]:
-                    self._run(Command(strings), place)
-                else:
+                elif kind != "shell":
                     self._code(kind, strings[0], place)
+                elif " " in strings[0]:  # not every run() or exec() is given shell, so it need not parse
+                    self.shell(strings[0], place, must_parse=False)
+                else:
+                    self._run(Command(strings), place)
         for statement in code.statements(text, language):
             self._apply(self._policy.fitting("rules", f"[{language}]", statement), paths, place)
 

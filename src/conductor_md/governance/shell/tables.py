@@ -114,7 +114,7 @@ def _chosen(row: Row, column: str, text: str, choices: Sequence[str]) -> str:
 
 def _path(row: Row, path: str) -> str:
     name = path.removeprefix("./").rstrip("/")
-    if not name or ("/" in name and name[0] not in "/$"):
+    if not name or ("/" in name and name[0] not in "/$~"):
         raise row.error(f"cannot use the path {path!r}", "give one folder's or file's name, or a whole path")
     return name
 
