@@ -32,20 +32,19 @@ class Embedder:
         self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
         self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
-    def embed_tokens(self, text: str) -> "Vectors":
-        """A vector for each of the first 128 tokens of *text*, in its context."""
+    def embed_tokens(self, text: str) -> tuple[list[int], "Vectors"]:
+        """The first 128 tokens of *text*, and a vector for each in its context."""
         import numpy as np
 
         ids = np.array([self._tokenizer.encode(text[:2000], padding=None).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vectors: Vectors = self._session.run(None, inputs)[0][0]
-        return vectors
+        return ids[0].tolist(), self._session.run(None, inputs)[0][0]
 
     def embed(self, texts: Sequence[str]) -> "Vectors":
         """A unit vector for each text."""
         import numpy as np
 
-        return unit(np.array([self.embed_tokens(text).mean(axis=0) for text in texts], dtype=np.float32))
+        return unit(np.array([self.embed_tokens(text)[1].mean(axis=0) for text in texts], dtype=np.float32))
 
 
 def unit(vectors: "Vectors") -> "Vectors":

@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     capabilities: list[str]
     family: str
     fallback: str
+    generalist: bool
     examples: int
 
 

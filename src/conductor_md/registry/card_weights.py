@@ -10,13 +10,15 @@ from conductor_md.project.errors import FileError
 from conductor_md.project.words import terms
 from conductor_md.registry import card_index as index
 from conductor_md.registry.cards import read_cards
-from conductor_md.registry.features import features, phrasing, words
+from conductor_md.registry.features import features, task_features, words
 from conductor_md.registry.learning import fit_classifier
+from conductor_md.registry.model import slug
+from conductor_md.registry.phrasing import Cues, cue_table, phrasing
 from conductor_md.registry.shard import Contents
 
-KEYWORD = 2.0  # a keyword counts as this many examples
-SATURATION = 1.2  # BM25's k1
-LENGTH_NORMALISATION = 0.4  # BM25's b
+KEYWORD = 1.6  # a keyword counts as this many examples
+SATURATION = 1.5  # BM25's k1
+LENGTH_NORMALISATION = 0.28  # BM25's b
 Postings = dict[str, dict[int, float]]
 Parsed = dict[str, Any]
 
@@ -29,8 +31,9 @@ def parse_cards(path: Path, deck: str) -> Parsed:
     parsed = []
     for card in cards:
         counts: dict[str, float] = defaultdict(float)
-        for texts, weight in ((card.examples, 1.0), (card.keywords, KEYWORD)):
-            for feature, count in Counter(f for text in texts for f in dict.fromkeys(features(text))).items():
+        subject = ((card.examples, task_features, 1.0), (card.keywords, features, KEYWORD))
+        for texts, read, weight in () if deck in (index.MODES, index.NO_ROLE) else subject:
+            for feature, count in Counter(f for text in texts for f in dict.fromkeys(read(text))).items():
                 counts[feature] += count * weight
         spoken = Counter(word for text in (*card.examples, *card.keywords) for word in words(text))
         place = {"deck": deck, "path": str(path), "is_workflow": path.stem == "workflows"}
@@ -42,22 +45,24 @@ def weigh_cards(files: dict[str, Parsed]) -> Contents:
     cards = _merged([card for file in files.values() for card in file["cards"]])
     numbered = list(enumerate(cards))
     work = [(n, card) for n, card in numbered if card["deck"] not in (index.MODES, index.NO_ROLE)]
-    modes = [(phrasing(text), n) for n, c in numbered if c["deck"] == index.MODES for text in c["examples"]]
+    modes = [(n, card) for n, card in numbered if card["deck"] == index.MODES]
+    cues = Cues(*(cue_table([(p, c["id"]) for _, c in modes for p in c[key]]) for key in Cues._fields))
     tables = {
         index.SUBJECT: _saturated([(n, card) for n, card in work if not card["is_workflow"]]),
         index.PROCEDURE: _saturated([(n, card) for n, card in work if card["is_workflow"]]),
-        index.MODE: fit_classifier(modes),
+        index.MODE: fit_classifier([(phrasing(text, cues), n) for n, c in modes for text in c["examples"]]),
         index.SMALL_TALK: _small_talk(numbered),
     }
-    keys = ("deck", "id", "path", "line", "is_workflow", "capabilities", "family", "fallback")
+    keys = ("deck", "id", "path", "line", "is_workflow", "capabilities", "family", "fallback", "generalist")
     titles = {c["id"]: [terms(t) for t in c["titles"]] for c in cards if c["deck"] == index.CAPABILITIES}
+    leanings = {title: card["id"] for _, card in modes for title in map(slug, card["titles"])}
     summary = {
         "cards": [[*(card[key] for key in keys), len(card["examples"])] for card in cards],
         "problems": [file["problem"] for file in files.values() if "problem" in file],
         "titles_key": short_key(titles),
     }
     postings = {prefix + term: weights for prefix, table in tables.items() for term, weights in table.items()}
-    return Contents({"summary": summary, "titles": titles}, postings)
+    return Contents({"summary": summary, "titles": titles, "cues": cues, "leanings": leanings}, postings)
 
 
 def _merged(cards: list[Parsed]) -> list[Parsed]:
@@ -66,7 +71,7 @@ def _merged(cards: list[Parsed]) -> list[Parsed]:
     for card in cards:
         first = merged.setdefault((card["deck"], card["id"]), card)
         if first is not card:
-            for key in ("capabilities", "titles", "examples"):
+            for key in ("capabilities", "titles", "openers", "keywords", "examples"):
                 first[key] += card[key]
             for key in ("counts", "words"):
                 first[key] = Counter(first[key]) + Counter(card[key])

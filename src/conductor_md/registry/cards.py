@@ -7,7 +7,7 @@ from conductor_md.project.errors import FileError
 from conductor_md.project.markdown import read_document, split_list
 from conductor_md.registry.model import slug
 
-_FIELDS = ("capabilities", "family", "fallback", "titles", "keywords")
+_FIELDS = ("capabilities", "family", "fallback", "generalist", "titles", "openers", "keywords")
 
 
 class Card(NamedTuple):
@@ -16,7 +16,9 @@ class Card(NamedTuple):
     capabilities: tuple[str, ...]
     family: str
     fallback: str
+    generalist: bool
     titles: tuple[str, ...]
+    openers: tuple[str, ...]
     keywords: tuple[str, ...]
     examples: tuple[str, ...]
 
@@ -44,7 +46,9 @@ def read_cards(path: Path) -> list[Card]:
             capabilities=tuple(map(slug, split_list(fields.get("capabilities")))),
             family=slug(fields.get("family", "")),
             fallback=slug(fields.get("fallback", "")),
+            generalist=slug(fields.get("generalist", "")) in ("yes", "true"),
             titles=split_list(fields.get("titles")),
+            openers=split_list(fields.get("openers")),
             keywords=split_list(fields.get("keywords")),
             examples=tuple(examples),
         )

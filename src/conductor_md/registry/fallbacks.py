@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from conductor_md.registry.registry import Member, Registry
 
 LONGEST = 3
+GENERALIST = "generalist"  # as a capability's `Fallback`
 
 
 class Fallbacks:
@@ -17,7 +18,9 @@ class Fallbacks:
     def __init__(self, registry: Registry) -> None:
         self._roles = registry.roles
         self._capabilities = registry.cards.capabilities
-        self._generalist = next((role for role in self._roles.active if role.item.generalist), None)
+        declared = [role for role in self._roles.active if role.item.generalist]
+        standing_in = (role for role in self._roles.active if any(card.generalist for card in role.cards))
+        self._generalist = declared[0] if declared else next(standing_in, None)
         self._leads: dict[str, Member] = {}
         for role in self._roles.active:
             main = role.main_capability
@@ -51,24 +54,26 @@ class Fallbacks:
                     waiting.append(following)
         return role.id in reached
 
+    def nearest(self, capability: str, besides: Member | None = None) -> Member | None:
+        """The first leading role on the way from *capability* to the generalist."""
+        climbed = set()
+        while capability in self._capabilities and capability not in climbed:
+            climbed.add(capability)
+            lead = self._leads.get(capability)
+            if lead and lead is not besides:
+                return lead
+            capability = self._capabilities[capability].family or self._capabilities[capability].fallback
+        return self._generalist if capability == GENERALIST else None
+
     def _next(self, role: Member) -> list[Member]:
-        if role.item.generalist or role.item.fallback:
+        if role.item.generalist or role.item.fallback or role is self._generalist:
             return list(filter(None, (self.meant(role, name) for name in role.item.fallback)))
-        name, climbed = role.main_capability, set()
-        if not name:
-            name = self._usual_capability(role)
-        while name in self._capabilities and name not in climbed:
-            climbed.add(name)
-            lead = self._leads.get(name)
-            if lead and lead.id != role.id:
-                return [lead]
-            name = self._capabilities[name].family or self._capabilities[name].fallback
-        return []
+        following = self.nearest(role.main_capability or self._usual_capability(role), role)
+        return [following] if following else []
 
     def _usual_capability(self, role: Member) -> str:
         """For a role with no sure capability: its likeliest one, or the one its division is named for."""
         division = role.item.division
         if role.capabilities or division in self._capabilities:
             return next(iter(role.capabilities), division)
-        colleague = self._generalist
-        return colleague.main_capability if colleague and colleague.item.division == division else ""
+        return GENERALIST if self._generalist and self._generalist.item.division == division else ""

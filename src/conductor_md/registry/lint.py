@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from conductor_md.project.errors import Problem, suggest
 from conductor_md.registry.card_index import OWN
-from conductor_md.registry.fallbacks import Fallbacks
+from conductor_md.registry.fallbacks import GENERALIST, Fallbacks
 from conductor_md.registry.model import PROJECT
 from conductor_md.registry.registry import Member, Registry
 
@@ -22,7 +22,7 @@ def card_problems(registry: Registry) -> Iterator[Problem]:
     used = {card.number for member in members for card in member.cards}
     for card in registry.cards.entries:
         for name in filter(None, (*card.capabilities, card.family, card.fallback)):
-            if name not in known:
+            if name not in known and name != GENERALIST:
                 yield Problem(card.path, card.line, f"unknown capability {name!r}", suggest(name, known))
         if card.deck == OWN and card.number not in used and card.id != "no-workflow":
             roster = registry.workflows if card.is_workflow else registry.roles

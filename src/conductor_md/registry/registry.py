@@ -14,10 +14,16 @@ from conductor_md.registry.model import BUILT_IN, PROJECT, Part, Role, Workflow,
 from conductor_md.registry.shard import Progress
 
 SURE = 0.8  # an inferred capability this strong counts as a declared one
+FAMILIAR_SHARE = 0.45  # of a library's roles have a sure capability when it is about software work
+FEW = 20  # up to this many, a role that has no capability is taken to be about something else
 
 
 class Member(NamedTuple):
-    """A role or workflow in the index. `capabilities` maps each to its strength, the main one first."""
+    """A role or workflow in the index. `capabilities` maps each to its strength, the main one first.
+
+    `familiarity`, from 0 to 1, is how far capabilities can speak for it. In a library about something
+    else entirely, the few that its wording seems to imply are mostly chance.
+    """
 
     id: str
     library: LibraryIndex
@@ -25,6 +31,7 @@ class Member(NamedTuple):
     item: Item
     cards: list[Entry]
     capabilities: dict[str, float]
+    familiarity: float
 
     @property
     def main_capability(self) -> str:
@@ -113,6 +120,8 @@ class Registry:
         name, own = library.source.name, self.cards.decks[OWN]
         deck = self.cards.deck_for(library.source.library.name or name, {item.stem for item in library.items})
         members = []
+        recognised = sum(max(item.inferred.values(), default=0) >= SURE for item in library.items)
+        familiar = min(1.0, (recognised + 1) / (FAMILIAR_SHARE * (len(library.items) + 1))) ** 2
         for number, item in enumerate(library.items):
             qualified = f"{name}/{item.stem}"
             found = (own.get(qualified), own.get(item.stem), deck.get(item.stem))
@@ -120,7 +129,8 @@ class Registry:
             declared = item.capabilities or [name for card in cards for name in card.capabilities]
             # A kit card that lists no capability says that none fits.
             capabilities = dict.fromkeys(declared, 1.0) if declared or item.stem in deck else item.inferred
-            members.append(Member(qualified, library, number, item, cards, dict(capabilities)))
+            familiarity = 1.0 if declared else familiar if capabilities or len(library.items) > FEW else 0.0
+            members.append(Member(qualified, library, number, item, cards, dict(capabilities), familiarity))
         return members
 
 

@@ -1,31 +1,35 @@
 """What kind of message a task is, and which mode it wants."""
 
 from conductor_md.registry.card_index import MODE, MODES, NO_ROLE, SMALL_TALK, CardIndex
-from conductor_md.registry.features import phrasing, words
+from conductor_md.registry.features import words
+from conductor_md.registry.phrasing import Cues, phrasing
 from conductor_md.routing.language import MODES as MODE_NAMES
 from conductor_md.routing.lookup import Table
 from conductor_md.routing.reading import Reading
 
-EXECUTE_LEAN = 0.15  # most tasks are execute, more so than among the examples
+EXECUTE_LEAN = 0.2  # most tasks are execute, more so than among the examples
+ROLE_LEAN = 0.3  # a strategist is mostly asked to plan, an auditor to review
 
 
 class Intent:
     def __init__(self, cards: CardIndex) -> None:
         self._cards = cards
         self._modes = Table(cards.shard, MODE)
+        self._cues = Cues(*cards.shard.record("cues"))
+        self._leanings: dict[str, str] = cards.shard.record("leanings")
         self._talk = Table(cards.shard, SMALL_TALK)
 
-    def mode(self, reading: Reading) -> str:
-        """The mode that the user's own words suggest; pasted text has no say."""
+    def mode(self, reading: Reading, role: str) -> str:
+        """The mode that the user's own words suggest for the *role* with this stem; pasted text has no say."""
         if not words(reading.prose):
             return "execute"
-        totals = self._modes.tally(
-            dict.fromkeys(["", *phrasing(reading.prose)], 1.0), len(self._cards.entries)
-        )
+        totals = self._modes.tally(phrasing(reading.prose, self._cues), len(self._cards.entries))
         scores = {
             name: totals[c.number] for name, c in self._cards.decks[MODES].items() if name in MODE_NAMES
         }
         scores["execute"] += EXECUTE_LEAN
+        for mode in {self._leanings.get(word) for word in role.split("-")} & scores.keys():
+            scores[mode] += ROLE_LEAN
         if reading.no_changes:
             del scores["execute"]
         return max(scores, key=scores.__getitem__)

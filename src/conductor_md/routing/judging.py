@@ -16,7 +16,7 @@ from conductor_md.routing.stacks import Stacks
 # Small talk wins when its log odds exceed TALK_SLOPE times the evidence for work, less TALK_LEAN.
 TALK_SLOPE, TALK_LEAN = 0.5, 3.0
 LEAST_SCORE = 2.5
-LEAST_SHARE = 0.55  # of the best card's score that a role here must reach
+LEAST_SHARE = 0.5  # of the best card's score that a role here must reach
 # Logistic coefficients for "the route is exactly right"; benchmarks/calibration.py fits and checks them.
 BIAS, MARGIN, STRENGTH, DOUBT, SEVERAL = -1.0, 8.0, 0.5, -1.5, -1.0
 CONFIDENT = 0.85
@@ -63,12 +63,15 @@ class Judge:
             return Judgement("unmatched", query, scores)
 
         def score(piece: str) -> Scores:
-            found = ranker.score(build_query(piece), [c for c, path in evidenced.items() if path in piece])
+            found = ranker.score(
+                build_query(piece, opens=False), [c for c, path in evidenced.items() if path in piece]
+            )
             return self._meaning(piece, found) if self._meaning else found
 
-        parts, doubt = divide(reading.clauses, Part(best[0], wanted, scores), score)
-        margin, strength = min(map(_lead, parts))
-        return Judgement("task", query, scores, parts, (margin, math.log(strength), doubt, len(parts) - 1))
+        parts, doubt = divide(reading.clauses, scores, score)
+        weakest = min(parts, key=lambda part: part.margin)
+        signs = (weakest.margin, math.log(max(weakest.score, 1)), doubt, len(parts) - 1)
+        return Judgement("task", query, scores, parts, signs)
 
     def standing(self, role: int, text: str, query: Query, scores: Scores) -> Standing:
         capability = self._ranker.capability(role, scores)
@@ -78,9 +81,3 @@ class Judge:
         return Standing(
             self._ranker.roles[role].id, round(scores.total[role], 1), capability, tuple(words)[:5]
         )
-
-
-def _lead(part: Part) -> tuple[float, float]:
-    """By what share of its score a part's role leads the runner-up, and that score."""
-    first, second = (*sorted(part.scores.total, reverse=True)[:2], 0.0)[:2]
-    return (first - second) / max(first, 1.0), max(first, 1.0)

@@ -11,14 +11,18 @@ from conductor_md.registry.features import words
 MODES = ("plan", "ask", "execute", "review")
 EXCLUDES_REST = "excludes what follows"
 EXCLUDES_CLAUSE = "excludes its clause"
+EXCLUDES_BRIEFLY = "excludes a short clause"
 NO_CHANGES = "asks for no changes"
 NO_CHANGES_CLAUSE = "asks for no changes, as a whole clause"
 LIMITS_BAN = "limits a ban"
 NEW_PART = "starts another part"
 REQUEST = "starts a request"
+AND = "adds to a clause"
+THING = "starts a thing"
 OPENING = "other words for the opening of a clause"
 _HEADINGS = (
     *(EXCLUDES_REST, EXCLUDES_CLAUSE, NO_CHANGES, NO_CHANGES_CLAUSE, LIMITS_BAN, NEW_PART, REQUEST, OPENING),
+    *(AND, THING, EXCLUDES_BRIEFLY),
     *(f"chooses {mode}" for mode in MODES),
 )
 Phrases = dict[str, dict[str, list[list[str]]]]

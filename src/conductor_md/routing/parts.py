@@ -1,21 +1,35 @@
-"""Splitting a task where its parts need different specialists, and nowhere else."""
+"""Splitting a task where its parts need different specialists, and nowhere else.
+
+Each way of cutting the task into runs of clauses earns the scores of the runs' best roles and pays for
+its cuts. A cut is cheap where the wording announces new work, and dear elsewhere.
+"""
 
 from collections.abc import Callable, Sequence
+from itertools import combinations, pairwise
+from operator import add
 from typing import NamedTuple
 
 from conductor_md.routing.ranking import Scores
-from conductor_md.routing.reading import CONTINUES, NEW_PART, NEW_REQUEST, NEW_SENTENCE, Clause
+from conductor_md.routing.reading import AND, AND_THING, COMMA, NEW_PART, REQUEST, SENTENCE, Clause
 
 MOST_ROLES = 3
-MOST_PIECES = 6
-# How much better than the roles chosen so far a further one must fit its piece, by how the piece opens.
-NEEDED_GAIN = {NEW_PART: 5.0, NEW_REQUEST: 9.0, NEW_SENTENCE: 22.0}
+MOST_PIECES = 7
+CANDIDATES = 12
+CUT_COST = {NEW_PART: -1.0, REQUEST: 5.0, AND_THING: 7.0, AND: 12.0, SENTENCE: 18.0, COMMA: 18.0}
+STATEMENT_COST = 3.0  # for an opening run that asks for nothing, and may only set the scene
+WEAK_BELOW, WEAK_COST = 15.0, 0.3  # a run that scores little is mostly filler; it pays for each point short
+NOISE = 0.02  # of the whole task's score that each cut must also win back
+CONTEXT = 0.1  # of a role's score for the whole task that it brings to each run
+PLAIN = 6.0  # a lead this large leaves no doubt about the number of roles
 
 
 class Part(NamedTuple):
+    """`margin` is the share of `score` by which `role` leads the runner-up for this `text`."""
+
     role: int
     text: str
-    scores: Scores
+    score: float
+    margin: float
 
 
 class Division(NamedTuple):
@@ -25,42 +39,49 @@ class Division(NamedTuple):
     doubt: float
 
 
-def divide(clauses: Sequence[Clause], whole: Part, score: Callable[[str], Scores]) -> Division:
+def divide(clauses: Sequence[Clause], whole: Scores, score: Callable[[str], Scores]) -> Division:
     """The fewest roles that cover the task, in the order in which the task mentions their work."""
+    roles = whole.best(CANDIDATES)
+    undivided = [_part(roles, [whole.total[role] for role in roles], clauses)]
     pieces = _pieces(clauses)
     if len(pieces) < 2:
-        return Division([whole], 0.0)
-    scored = [Part(scores.best(1)[0], text, scores) for text, _ in pieces for scores in [score(text)]]
-    anchor = max(range(len(scored)), key=lambda n: scored[n].scores.total[whole.role])
-    chosen = {anchor: whole.role}
-    doubt = 0.0
-    while len(chosen) < MOST_ROLES:
-        claims = {}
-        for n, piece in enumerate(scored):
-            if n not in chosen:
-                total = piece.scores.total
-                gain = total[piece.role] - max(total[role] for role in chosen.values())
-                claims[n] = gain / NEEDED_GAIN[pieces[n][1] if n else pieces[min(chosen)][1]]
-        if not claims:
-            break
-        n = max(claims, key=claims.__getitem__)
-        doubt = max(doubt, 1 - abs(claims[n] - 1))
-        if claims[n] < 1:
-            break
-        chosen[n] = scored[n].role
-    if len(chosen) == 1:
-        return Division([whole], doubt)
-    # Alone, the anchor piece may name its specialist better than the whole task did.
-    parts = {scored[n].role: scored[n] for n in sorted(chosen)}
-    return Division(list(parts.values()) if len(parts) > 1 else [whole], doubt)
+        return Division(undivided, 0.0)
+    scored = [[total[role] for role in roles] for total in (score(piece.text).total for piece in pieces)]
+    context = [CONTEXT * (whole.total[role] - undivided[0].score) for role in roles]
+    runs = {}
+    for start in range(len(pieces)):
+        totals = context
+        for end in range(start, len(pieces)):
+            totals = list(map(add, totals, scored[end]))
+            runs[start, end + 1] = _part(roles, totals, pieces[start : end + 1])
+
+    options = [(runs[0, len(pieces)].score, undivided)]
+    for count in range(1, MOST_ROLES):
+        ways = []
+        for cuts in combinations(range(1, len(pieces)), count):
+            parts = [runs[span] for span in pairwise([0, *cuts, len(pieces)])]
+            if len({part.role for part in parts}) == len(parts):
+                cost = sum(CUT_COST[pieces[cut].opening] + NOISE * undivided[0].score for cut in cuts)
+                cost += 0 if any(piece.asks for piece in pieces[: cuts[0]]) else STATEMENT_COST
+                cost += WEAK_COST * sum(max(WEAK_BELOW - part.score, 0) for part in parts)
+                ways.append((sum(part.score for part in parts) - cost, parts))
+        options += [max(ways)] if ways else []
+    (best, parts), *others = sorted(options, key=lambda option: -option[0])
+    return Division(parts, max(0.0, 1 - (best - others[0][0]) / PLAIN) if others else 0.0)
+
+
+def _part(roles: list[int], totals: list[float], clauses: Sequence[Clause]) -> Part:
+    first, second = (*sorted(totals, reverse=True), 0.0)[:2]
+    text = "\n".join(clause.text for clause in clauses)
+    return Part(roles[totals.index(first)], text, first, (first - second) / max(first, 1.0))
 
 
 def _pieces(clauses: Sequence[Clause]) -> list[Clause]:
-    """Clauses joined up at their weakest openings until few are left."""
-    breaks = [n for n, clause in enumerate(clauses) if n and clause.opening != CONTINUES]
-    starts = [0, *sorted(sorted(breaks, key=lambda n: -clauses[n].opening)[: MOST_PIECES - 1])]
+    """Clauses joined up at their dearest cuts until few are left."""
+    cuts = sorted(range(1, len(clauses)), key=lambda n: CUT_COST[clauses[n].opening])[: MOST_PIECES - 1]
+    runs = (clauses[start:end] for start, end in pairwise([0, *sorted(cuts), len(clauses)]))
     return [
-        Clause("\n".join(clause.text for clause in clauses[start:end]), clauses[start].opening)
-        for start, end in zip(starts, [*starts[1:], len(clauses)], strict=True)
-        if start < end
+        Clause("\n".join(c.text for c in run), run[0].opening, any(c.asks for c in run))
+        for run in runs
+        if run
     ]

@@ -5,7 +5,7 @@ import re
 _MACHINE_LINE = re.compile(
     r"\s+at \S|\s*(?:[>$#@\[{}<|]|\+|-{2,}|-\S|Traceback|File \"|diff --|\d+[-:/]\d|\d+ +\|"
     r"|[\w.$]*(?:Error|Exception|Warning)\b[^ ]*:|(?:error|fatal|panic|warning|hint)(?:\[\w+\])?:"
-    r"|npm ERR|[A-Z]{4,}(?:\s\s|:| \S*[/.:(])|\S+:\d+)"
+    r"|npm ERR|[A-Z]{4,}(?:\s\s|:| \S*[/.:(])|\S+:\d+|\S+: [^:]{1,80}: \S)"
 )
 _SENTENCE = re.compile(r"[^\W\d][\w'’,-]*(?: [\w'’,.?!/-]+)*[.?!:]?")
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterable
 
 from conductor_md.project.words import is_chinese, stem, tokens
-from conductor_md.registry.features import features
+from conductor_md.registry.features import features, task_features
 
 Query = dict[str, float]
 
-PAIR = 0.5  # two words in a row, on top of each word
+PAIR = 0.8  # two words in a row, on top of each word
+SMALL_PAIR = 0.3  # one of them a word such as "the"
+OPENING = 0.9
 CHINESE = 0.8  # character pairs overlap, so each says less than a word
 PASTED_TOTAL = 9.0  # a paste of any length weighs at most this many words
 EXCLUDED = -0.5
@@ -15,8 +17,9 @@ RESPELT = 0.8
 MOST_RESPELT = 4
 
 
-def build_query(wanted: str, pasted: str = "", excluded: str = "") -> Query:
-    query = {feature: _weight(feature) for feature in features(wanted)}
+def build_query(wanted: str, pasted: str = "", excluded: str = "", *, opens: bool = True) -> Query:
+    """*opens* is whether *wanted* is the start of a task rather than a piece of one."""
+    query = {feature: _weight(feature) for feature in (task_features if opens else features)(wanted)}
     if pasted:
         evidence = {f: _weight(f) for f in features(pasted) if f not in query and not f[0].isdigit()}
         share = min(1.0, PASTED_TOTAL / (sum(evidence.values()) or 1)) ** 0.5
@@ -50,4 +53,6 @@ def _slips(word: str) -> Iterable[str]:
 
 
 def _weight(feature: str) -> float:
-    return PAIR if " " in feature else CHINESE if is_chinese(feature) else 1.0
+    if " " in feature:
+        return OPENING if feature[0] == "^" else SMALL_PAIR if " _" in feature else PAIR
+    return CHINESE if is_chinese(feature) else 1.0

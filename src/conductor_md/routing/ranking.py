@@ -9,17 +9,18 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from conductor_md.registry.card_index import CAPABILITIES, MODES, NO_ROLE
+from conductor_md.registry.fallbacks import Fallbacks
 from conductor_md.registry.model import PROJECT
 from conductor_md.registry.registry import Member, Registry
 from conductor_md.routing.lookup import Table, by_rarity
 from conductor_md.routing.query import Query, respellings
 
 SECOND_OPINION = 0.4  # the weaker of card and capability
-WORDING = 0.25
-WORDING_WITHOUT_CARD = 0.5
+WORDING_WITH_CARDS, WORDING_WITH_CAPABILITIES, WORDING_WITH_NEITHER = 0.25, 0.5, 1.3
 FAMILY = 0.2  # of its family's score that a capability takes on
-MEMBER_OF_FAMILY = 0.85  # how well a role for a whole family covers one member
-PATH = 4.0
+MEMBER_OF_FAMILY = 0.8  # how well a role for a whole family covers one member
+STANDING_IN = 0.7  # how well the nearest role covers a capability that no role has
+PATH = 3.5
 OTHER_STACK = 0.8
 PREFERRED = 1.25  # a project's own role, or one that the scenario favours
 FEWEST_TEXTS = 150  # a smaller library is weighed as if it had this many roles
@@ -38,7 +39,11 @@ class Scores(NamedTuple):
 
 class Ranker:
     def __init__(
-        self, registry: Registry, absent: Collection[str] = (), favoured: Collection[str] = ()
+        self,
+        registry: Registry,
+        fallbacks: Fallbacks,
+        absent: Collection[str] = (),
+        favoured: Collection[str] = (),
     ) -> None:
         self.roles = registry.roles.active
         self._index = cards = registry.cards
@@ -50,7 +55,7 @@ class Ranker:
         starts = {library: sum(size for _, size in self._texts[:n]) for n, library in enumerate(libraries)}
         self._text_numbers = [starts[role.library] + role.number for role in self.roles]
         self._own_cards = [(n, card.number) for n, role in enumerate(self.roles) for card in role.cards]
-        self._wording = [WORDING if role.cards else WORDING_WITHOUT_CARD for role in self.roles]
+        self._wording = list(map(_wording_weight, self.roles))
         self._factors = [_factor(role, absent, favoured) for role in self.roles]
 
         known = cards.capabilities
@@ -66,8 +71,20 @@ class Ranker:
             for name, strength in (covered | role.capabilities).items():
                 if name in known:
                     self._links.append(
-                        (n, known[name].number, strength * (OTHER_STACK if name in absent else 1))
+                        (
+                            n,
+                            known[name].number,
+                            strength * role.familiarity * (OTHER_STACK if name in absent else 1),
+                        )
                     )
+
+        linked, places = (
+            {card for _, card, _ in self._links},
+            {role.id: n for n, role in enumerate(self.roles)},
+        )
+        for capability in known.values():
+            if capability.number not in linked and (role := fallbacks.nearest(capability.id)):
+                self._links.append((places[role.id], capability.number, STANDING_IN * role.familiarity))
 
     def respelt(self, text: str, query: Query) -> Query:
         """*query* with the likely meaning of each word of *text* that no card and no role has."""
@@ -142,6 +159,12 @@ class Ranker:
         for table, _ in self._texts:
             usage.update(table.usage(query))
         return by_rarity(query, usage, self._text_count)
+
+
+def _wording_weight(role: Member) -> float:
+    if role.cards:
+        return WORDING_WITH_CARDS
+    return WORDING_WITH_NEITHER + role.familiarity * (WORDING_WITH_CAPABILITIES - WORDING_WITH_NEITHER)
 
 
 def _factor(role: Member, absent: Collection[str], favoured: Collection[str]) -> float:

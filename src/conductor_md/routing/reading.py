@@ -12,16 +12,22 @@ from conductor_md.routing.pasted import split_pasted
 
 MAX_TASK_CHARS = 1_000_000
 READ_CHARS = 3_000  # of a longer text, this much from each end is read
-_BREAK = re.compile(r"([.;:!?,](?!\S)|[\n。，；：！？、]| [-–—+&] | (?=(?:and|then|plus|but) ))")
+_BREAK = re.compile(
+    r"([.;:!?,](?!\S)|[\n。，；：！？、]| (?:[-–—+&]|-+>) | (?=(?:and|then|plus|but|as well as|along with) ))"
+)
+_LIST_ITEM = r"(?m)^ *(?:[-*•]|\d{1,2}[.)、]) +"
 _PATH = re.compile(r"[\w.@~-]*[/\\][\w./\\@-]+|[\w.-]*\.[a-z]\w{0,9}\b|\b[A-Z][a-z]+file\b", re.A)
 
-# How plainly a clause begins a new piece of work.
-CONTINUES, NEW_SENTENCE, NEW_REQUEST, NEW_PART = range(4)
+# How a clause is joined to the one before it.
+COMMA, SENTENCE, AND, AND_THING, REQUEST, NEW_PART = range(6)
 
 
 class Clause(NamedTuple):
+    """`asks` is whether it is put as a request."""
+
     text: str
     opening: int
+    asks: bool
 
 
 class Reading(NamedTuple):
@@ -52,18 +58,20 @@ def read_task(task: str, language: Language) -> Reading:
     mentions = [w[1:].rstrip(",.:;，：") for w in prose.split() if w[0] == "@"] if "@" in prose else []
     mode, prose = _mode_prefix(prose.strip(), language)
     clauses, excluded, no_changes = [], [], False
-    pieces = _BREAK.split(prose)
+    pieces = _BREAK.split(re.sub(_LIST_ITEM, "•", prose) if "\n" in prose else prose)
     for text, mark in zip(pieces[::2], ["", *pieces[1::2]], strict=True):
         if not (said := words(text)):
             continue
-        start, opening = _opening(said, mark, language)
+        start, opening = _opening(said, mark, text, language)
         if _bans_changes(said, start, language):
             no_changes = True
             continue
-        kept, dropped = _without_excluded(text, said, language)
+        kept, dropped = _without_excluded(text, said, language, follows=bool(clauses))
         excluded.append(dropped)
         if kept.strip():
-            clauses.append(Clause(kept.strip(), opening))
+            clauses.append(
+                Clause(kept.strip(), opening, language.length_at(phrases.REQUEST, said, start) > 0)
+            )
     paths = _paths(" ".join(clause.text for clause in clauses))
     ruled_out = "\n".join(filter(None, excluded))
     return Reading(prose, pasted, tuple(clauses), ruled_out, paths, tuple(mentions), mode, no_changes)
@@ -93,16 +101,22 @@ def _mode_prefix(prose: str, language: Language) -> tuple[str | None, str]:
     return None, prose
 
 
-def _opening(said: list[str], mark: str, language: Language) -> tuple[int, int]:
-    """Where the clause proper starts, and how plainly it begins new work."""
-    at, opening = 0, CONTINUES if mark.strip() in ("", ",", "，", "、") else NEW_SENTENCE
+def _opening(said: list[str], mark: str, text: str, language: Language) -> tuple[int, int]:
+    """Where the clause proper starts, and how it is joined to the one before."""
+    at, opening = 0, COMMA if mark.strip() in ("", ",", "，", "、") else SENTENCE
+    if text.startswith("•"):
+        opening = NEW_PART
+    elif mark.strip() in ("+", "&"):
+        opening = AND_THING
     while True:
         if length := language.length_at(phrases.NEW_PART, said, at):
             opening = NEW_PART
+        elif length := language.length_at(phrases.AND, said, at):
+            opening = max(opening, AND_THING if language.length_at(phrases.THING, said, at + length) else AND)
         elif not (length := language.length_at(phrases.OPENING, said, at)):
             break
         at += length
-    return at, max(opening, NEW_REQUEST) if language.length_at(phrases.REQUEST, said, at) else opening
+    return at, max(opening, REQUEST) if language.length_at(phrases.REQUEST, said, at) else opening
 
 
 def _bans_changes(said: list[str], start: int, language: Language) -> bool:
@@ -114,8 +128,10 @@ def _bans_changes(said: list[str], start: int, language: Language) -> bool:
     return any(not language.length_at(phrases.LIMITS_BAN, said, end) for _, end in spans)
 
 
-def _without_excluded(text: str, said: list[str], language: Language) -> tuple[str, str]:
+def _without_excluded(text: str, said: list[str], language: Language, *, follows: bool) -> tuple[str, str]:
     """The part of a clause that is wanted, and the part that is ruled out."""
+    if follows and 1 < len(said) <= 3 and language.length_at(phrases.EXCLUDES_BRIEFLY, said) == 1:
+        return "", text[_offset(text, said, 1) :]
     for start, end in language.spans(phrases.EXCLUDES_REST, said):
         if end < len(said):
             return text[: _offset(text, said, start)], text[_offset(text, said, end) :]

@@ -47,11 +47,11 @@ class Router:
         self._project, self._registry, self._rules, self._lessons = project, registry, rules, lessons
         self._language, stacks = Language(project), Stacks(project)
         self.problems = [problem for problem in (self._language.problem, stacks.problem) if problem]
-        self._ranker = Ranker(registry, stacks.absent, favoured)
+        self._fallbacks = Fallbacks(registry)
+        self._ranker = Ranker(registry, self._fallbacks, stacks.absent, favoured)
         self._intent = Intent(registry.cards)
         self._judge = Judge(self._ranker, self._intent, stacks, meaning)
         self._procedures = Procedures(registry)
-        self._fallbacks = Fallbacks(registry)
 
     def select(self, request: Request, likely_files: LikelyFiles) -> Selection:
         reading = read_task(request.task, self._language)
@@ -75,7 +75,7 @@ class Router:
             notes.append(self._nothing_fits(judgement))
         return Selection(
             kind,
-            *self._mode(request, reading),
+            *self._mode(request, reading, picks[0].role.item.stem if picks else ""),
             roles=tuple(map(self._choice, picks)),
             confident=confidence >= CONFIDENT,
             confidence=round(confidence, 2),
@@ -97,14 +97,14 @@ class Router:
         text = f"{reading.wanted}\n{reading.pasted}"
         return tuple(self._judge.standing(n, text, query, scores) for n in scores.best(SHORTLIST))
 
-    def _mode(self, request: Request, reading: Reading) -> tuple[str, bool, str]:
+    def _mode(self, request: Request, reading: Reading, role: str) -> tuple[str, bool, str]:
         mode = request.mode.lower() if request.mode else reading.mode
         if mode and mode not in MODES:
             raise ConductorError(f"unknown mode {mode!r}; {suggest(mode, MODES)}")
         if mode:
             return mode, True, "you chose it"
         why = "you asked for no changes" if reading.no_changes else "guessed from the wording"
-        return self._intent.mode(reading), reading.no_changes, why
+        return self._intent.mode(reading, role), reading.no_changes, why
 
     def _explicit(self, request: Request, reading: Reading) -> tuple[list[Pick], list[str]]:
         roster, notes = self._registry.roles, []
@@ -165,7 +165,7 @@ class Router:
         if part is None:
             return []
         text = part.text if len(judgement.parts) > 1 else f"{part.text}\n{reading.pasted}"
-        standing = self._judge.standing(part.role, text, judgement.query, part.scores)
+        standing = self._judge.standing(part.role, text, judgement.query, judgement.scores)
         why = f"fits {', '.join(standing.words) or 'the task'}"
         why += f" ({standing.capability})" if standing.capability else ""
         return [Pick(self._ranker.roles[part.role], why, ranked=True)]
