@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-
 from e2e.scripted_model import PORT
 
 URL = f"http://127.0.0.1:{PORT}"

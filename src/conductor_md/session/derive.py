@@ -88,6 +88,8 @@ def _task_changes(task: Fact, event: Event) -> Fact:
             return {"written": _joined(task.get("written"), data["paths"])}
         case "grant_widened":
             return {"grant": task["grant"] | {"extra": _joined(task["grant"].get("extra"), data["paths"])}}
+        case "role_picked":
+            return _regrant(data)
         case "questions_answered":
             cleared = [key for key in task.get("cleared", ()) if key != "questions:confirm"]
             return {"answers": data["answers"], "cleared": cleared}

@@ -96,7 +96,7 @@ class Inspection:
         if policy.fitting("downloads", program, arguments):
             self._downloads.append(command)
         if not (self._unwrap(program, command, arguments, place) or self._interpret(program, command, place)):
-            installed = first.lower().rpartition("/")[0].rpartition("/")[2] in ("", "bin")
+            installed = first.lower().rpartition("/")[0].rpartition("/")[2] in ("", "bin", ".conductor")
             self.changes |= not (installed and policy.fitting("readers", program, arguments))
 
     def _apply(self, rules: Sequence[Entry], paths: Sequence[str], place: Place) -> None:

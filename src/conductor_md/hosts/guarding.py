@@ -1,0 +1,57 @@
+"""Putting a host's tool call to the gates, and their decision into words."""
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from conductor_md.conductor.approving import Approving
+from conductor_md.hosts.dialects import Reply
+from conductor_md.hosts.hosted import Hosted
+from conductor_md.hosts.payloads import Call
+from conductor_md.project.errors import ConductorError
+
+if TYPE_CHECKING:
+    from conductor_md.governance.decision import Decision
+
+
+class Guarding(Approving, Hosted):
+    def before_tool(self, call: Call, *, can_ask: bool) -> tuple[Reply, str | None]:
+        """The reply to a tool call, and the request that it waits as."""
+        if call.relays and (order := self._chat.order(call.relays)) and len(order.words) < 3:
+            return Reply(objection=self._chat("relayed order")), None
+        if not (call.command or call.writes) or (self.is_paused() and not self._reaches_conductor(call)):
+            return Reply(), None
+        self._meter(call.transcript)
+        decision = self._gate(call)
+        if decision.allowed:
+            if " show " in call.command and "conductor" in call.command:
+                self.follow_pick(*call.command.partition(" show ")[2].replace(";", " ").split()[:1])
+            return Reply(f"[Conductor] {decision.reason}" * (decision.decision == "notice")), None
+        ask = can_ask and decision.decision == "confirm"
+        piece = "stopped" if not decision.request else "asking" if ask else "waiting"
+        objection = self._chat(piece, reason=decision.reason, id=decision.request or "")
+        return Reply(objection=objection, ask=ask), decision.request
+
+    def approved_in_host(self, request: str, call: Call) -> None:
+        """Record that the user let *call* run in the host's own prompt, and that this used the approval."""
+        with suppress(ConductorError):  # settled some other way since
+            self.approve(request, why=f"in the permission prompt of {self._dialect.name}")
+            self._gate(call)
+
+    def follow_pick(self, name: str = "") -> None:
+        """If the agent loads a role from the current task's shortlist, that is the task's role."""
+        task, name = self._log.task(), name.strip("\"'").lower()
+        for event in self._log.events("prompt_received", last=5) if task else ():
+            for id in event.data["shortlist"] if task and event.data["task"] == task.id else ():
+                if task and name in (id, id.partition("/")[2]) and id not in task.roles:
+                    self._log.append("role_picked", {"task": task.id, "roles": [id]})
+                    return
+
+    def _gate(self, call: Call) -> "Decision":
+        cwd, task = os.path.join(call.cwd, call.folder), os.environ.get("CONDUCTOR_TASK")
+        return self.gate(call.command or None, writes=call.writes, cwd=cwd, task=task, call=call.id or None)
+
+    def _reaches_conductor(self, call: Call) -> bool:
+        """A pause lifts the gates on the work, not those on Conductor's own commands and files."""
+        action = self._action(call.command or None, list(call.writes), self.root / call.cwd / call.folder)
+        return any(hit.gate == "protected" for hit in action.hits) or any(p.protected for p in action.places)

@@ -1,0 +1,46 @@
+"""The part of `Conductor` that every hook needs: the host's session, and whether it is paused."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from conductor_md.conductor.base import Options
+from conductor_md.conductor.spending import Spending
+from conductor_md.hosts.dialects import Dialect
+from conductor_md.project.root import Project
+
+if TYPE_CHECKING:
+    from conductor_md.hosts.chat import Chat
+
+PAUSES_READ = 200
+
+
+class Hosted(Spending):
+    _dialect: Dialect
+
+    @classmethod
+    def open(cls, project: Project, dialect: Dialect, session: str) -> Self:
+        """Act in the conversation *session* of the host that speaks *dialect*."""
+        conductor = cls(project, Options(session=session or None))
+        conductor._dialect = dialect
+        return conductor
+
+    def pause(self, paused: bool = True, *, everywhere: bool) -> None:
+        """Turn routing and gates off or on, for this conversation or *everywhere* in this worktree."""
+        self._writable_log().append("pause_changed", {"paused": paused, "everywhere": everywhere})
+
+    def is_paused(self, *, everywhere: bool = False) -> bool:
+        session = None if everywhere else self._log.session
+        for event in reversed(self._log.across("pause_changed", last=PAUSES_READ)):
+            if event.data["everywhere"] or event.session == session:
+                return bool(event.data["paused"])
+        return False
+
+    @cached_property
+    def _chat(self) -> "Chat":
+        from conductor_md.hosts.chat import Chat
+
+        return Chat(self._project)
+
+    def _meter(self, transcript: str) -> None:
+        if transcript:
+            self.record_usage(self._dialect.name, transcript)

@@ -1,0 +1,97 @@
+"""What a host sent to a hook, in one shape for all of them."""
+
+import json
+from typing import Any, NamedTuple
+
+_SHELL_KEYS = ("command", "cmd", "command_line")
+_PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "dirPath")
+_MOVE_KEYS = ("source", "destination")
+_WRITING = ("write", "edit", "create", "replace", "insert", "delete", "remove", "move", "rename", "patch")
+_PATCH_LINES = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+
+
+class Call(NamedTuple):
+    """One event. `id` tells a repeat of it from a new one, as far as the host allows.
+
+    A tool runs `command`, changes `writes`, or `relays` text that will come back as a prompt.
+    `said` is the agent's last message, and `retry` is set when a stop was already blocked once.
+    """
+
+    session: str
+    cwd: str
+    id: str
+    transcript: str
+    prompt: str
+    command: str
+    folder: str
+    writes: tuple[str, ...]
+    relays: str
+    said: str
+    retry: bool
+
+
+def read_call(payload: dict[str, Any]) -> Call:
+    name = _text(payload, "tool_name", "toolName").lower()
+    arguments = _arguments(payload) if name else {"command": _text(payload, "command")}
+    command, writes = _action(name, arguments)
+    roots = payload.get("workspace_roots")
+    # A tool is told apart by its own id only: the turn's id would let one approval cover several.
+    ids = ("tool_use_id", "toolUseId") if name or command else ("prompt_id", "turn_id", "generation_id")
+    return Call(
+        session=_text(payload, "session_id", "sessionId", "conversation_id"),
+        cwd=_text(payload, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else ""),
+        id=_text(payload, *ids),
+        transcript=_text(payload, "transcript_path", "transcriptPath"),
+        prompt="" if "agent_id" in payload else _own_words(_text(payload, "prompt")),
+        command=command,
+        folder=_text(arguments, "workdir", "dir_path", "working_directory", "cwd") if command else "",
+        writes=tuple(dict.fromkeys(writes)),
+        relays=_text(arguments, "prompt", "message"),
+        said=_text(payload, "last_assistant_message", "prompt_response"),
+        retry=bool(payload.get("stop_hook_active") or payload.get("loop_count")),
+    )
+
+
+def _text(source: dict[str, Any], *keys: str) -> str:
+    return next((value for key in keys if (value := source.get(key)) and isinstance(value, str)), "")
+
+
+def _arguments(payload: dict[str, Any]) -> dict[str, Any]:
+    arguments = payload.get("tool_input") or payload.get("toolArgs") or {}
+    if isinstance(arguments, str):
+        arguments = json.loads(arguments) if arguments.startswith("{") else {"input": arguments}
+    if not isinstance(arguments, dict):
+        raise ValueError("the tool's input is not a JSON object")
+    return arguments
+
+
+def _action(name: str, arguments: dict[str, Any]) -> tuple[str, list[str]]:
+    """The command that a tool runs and the paths that it changes, judged by its name and arguments."""
+    patch = _text(arguments, "command", "input", "patch", "patchText")
+    if "patch" in name and "*** " in patch:
+        return "", _patched(patch)
+    if any(word in name for word in _WRITING):
+        parts = [arguments, *(part for part in arguments.get("replacements") or () if isinstance(part, dict))]
+        keys = _PATH_KEYS + _MOVE_KEYS * ("move" in name)
+        if paths := [path for part in parts for key in keys if (path := _text(part, key))]:
+            return "", [] if arguments.get("command") == "view" else paths
+    if name in ("write_bash", "write_powershell", "write_stdin"):  # typing into a shell that is running
+        return _text(arguments, "input", "chars"), []
+    if isinstance(words := arguments.get("command"), list):
+        from shlex import join
+
+        return join(map(str, words)), []
+    command = _text(arguments, *_SHELL_KEYS)
+    return command, _patched(command) if "apply_patch" in command or "applypatch" in command else []
+
+
+def _patched(patch: str) -> list[str]:
+    lines = (line.strip() for line in patch.split("\n"))
+    return [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_LINES)]
+
+
+def _own_words(prompt: str) -> str:
+    """Gemini puts the session hook's text before the prompt."""
+    while prompt.startswith("<hook_context>") and "</hook_context>" in prompt:
+        prompt = prompt.partition("</hook_context>")[2].lstrip()
+    return prompt.strip()

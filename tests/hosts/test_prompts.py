@@ -1,0 +1,150 @@
+import json
+
+import pytest
+from hosts.chatting import TASK, Chat, context, set_up
+from logs import assert_valid_logs
+
+
+def test_a_task_is_recorded_and_its_bundle_fits_the_cap(chat):
+    text = chat.say(TASK + "\n" + "接口 " * 20_000)
+    assert "## Role:" in text
+    assert len(text.encode()) <= 10_000
+    assert chat.status["task"]["mode"] == "execute"
+
+
+@pytest.mark.parametrize(
+    "prompt", ["thanks!", "hello", "", "yes", "<task-notification>fix the build</task-notification>"]
+)
+def test_small_talk_and_machine_messages_inject_nothing(chat, prompt):
+    assert chat.reply("prompt", prompt=prompt) == {}
+
+
+def test_a_follow_up_continues_the_task_without_its_role(chat):
+    chat.say(TASK)
+    text = chat.say("continue")
+    assert chat.status["task"]["id"] in text
+    assert "## Role:" not in text
+    assert len(chat.status["tasks"]) == 1
+
+
+def test_a_role_in_context_is_not_sent_again(chat):
+    first, second = chat.say(TASK), chat.say("Add a REST endpoint that lists customers")
+    assert "already in this conversation" in second
+    assert len(second) < len(first)
+    assert [task["status"] for task in chat.status["tasks"]] == ["DONE_WITH_CONCERNS", "OPEN"]
+    assert_valid_logs(chat.repo)
+
+
+@pytest.mark.parametrize("reply", ["ok, do it", "Looks good. Go ahead, but keep the old API", "好的，开始吧"])
+def test_going_ahead_after_a_plan_moves_to_execute(chat, reply):
+    chat.say("plan: add an endpoint that lists invoices")
+    assert chat.write("app.py") == "deny"
+    chat.stop("Here is the plan.\nDONE")
+    assert "Mode: execute" in chat.say(reply)
+    assert "invoices" in chat.status["task"]["text"]
+    assert chat.write("app.py") is None
+
+
+@pytest.mark.parametrize("reply", ["yes", "don't do it", "do it, but don't change anything yet"])
+def test_other_replies_to_a_plan_leave_it_read_only(chat, reply):
+    chat.say("plan: add an endpoint that lists invoices")
+    chat.say(reply)
+    assert chat.write("app.py") == "deny"
+
+
+def test_a_prompt_that_fires_twice_counts_once(chat):
+    assert chat.say(TASK, prompt_id="p1")
+    assert chat.say(TASK, prompt_id="p1") == ""
+    assert len(chat.events("task_started")) == 1
+
+
+def test_a_broken_routing_row_is_a_note(chat):
+    chat.repo.write(
+        ".conductor/business/ROUTING.md", "| Keywords | Role |\n|---|---|\n| invoices | nobody |\n"
+    )
+    text = chat.say(TASK)
+    assert "ROUTING.md:3" in text
+    assert "## Role:" in text
+
+
+def test_compaction_restores_the_role_the_decisions_and_the_open_steps(chat):
+    chat.say(TASK)
+    chat.repo.run("decide", "Page by cursor", "--why", "offsets drift")
+    chat.repo.run("start", "review the endpoint", "--parent", chat.status["task"]["id"])
+    chat.shell("git push --force")
+    text = context(chat.reply("start", source="compact"))
+    for part in ("## Role:", "Page by cursor", "lists invoices", "git push --force"):
+        assert part in text
+    assert len(text) <= 10_000
+    assert_valid_logs(chat.repo)
+
+
+def test_a_host_that_only_reports_compaction_is_restored_at_the_next_prompt(chat):
+    chat.say(TASK)
+    assert chat.reply("compact") == {}
+    assert "## Role:" in chat.say("continue")
+
+
+def test_a_new_chat_hears_of_open_work(chat):
+    chat.say(TASK)
+    assert "lists invoices" in context(Chat(chat.repo, session="two").reply("start", source="startup"))
+
+
+def test_the_task_follows_a_pick_from_the_shortlist(chat):
+    chat.say("the thing is slow and the numbers look odd")
+    shortlist = chat.events("prompt_received")[-1]["shortlist"]
+    unlisted = next(
+        role["id"] for role in chat.repo.run("roles", "--json").json if role["id"] not in shortlist
+    )
+    chat.shell(f"conductor show {unlisted}")
+    assert chat.status["task"]["roles"] != [unlisted]
+    chat.shell(f".conductor/conductor show {shortlist[-1]} | head")
+    assert chat.status["task"]["roles"] == [shortlist[-1]]
+    assert_valid_logs(chat.repo)
+
+
+def test_a_pause_holds_for_one_chat_and_keeps_conductor_protected(chat):
+    assert "Paused" in chat.say("Pause Conductor.")
+    assert chat.say(TASK) == ""
+    assert chat.shell("git push --force") is None
+    assert chat.shell("conductor trust --yes") == "deny"
+    assert Chat(chat.repo, session="two").shell("git push --force") == "ask"
+    chat.say("resume conductor")
+    assert chat.shell("git push --force") == "ask"
+    assert_valid_logs(chat.repo)
+
+
+def test_a_pause_from_a_terminal_holds_for_every_chat(chat):
+    chat.repo.run("pause")
+    assert "Paused" in chat.reply("start")["systemMessage"]
+    assert chat.say(TASK) == ""
+    chat.repo.run("pause", "--off")
+    assert chat.say(TASK)
+
+
+def test_a_spent_budget_refuses_an_execute_task_until_it_is_approved(repo, tmp_path):
+    set_up(repo, profile="learning")
+    chat, usage = Chat(repo), {"input_tokens": 1, "output_tokens": 2_000_000}
+    line = {"type": "assistant", "message": {"id": "m1", "model": "claude-sonnet-4-5", "usage": usage}}
+    (transcript := tmp_path / "t.jsonl").write_text(json.dumps(line) + "\n")
+    chat.stop(transcript_path=str(transcript))
+    assert chat.status["spent_usd"] > 5
+    assert "## Role:" in chat.say("ask: how are invoices stored?")
+    assert chat.reply("prompt", prompt=TASK)["decision"] == "block"
+    assert chat.write("app.py") == "deny"
+    assert "lists invoices" in chat.say(f"approve {chat.request}")
+    assert chat.write("app.py") is None
+
+
+def test_hooks_do_nothing_in_a_project_that_is_not_set_up(repo):
+    assert Chat(repo).say(TASK) == ""
+    assert not (repo.root / ".conductor").exists()
+
+
+def test_inside_a_workflow_step_hooks_only_gate(chat, monkeypatch):
+    chat.say("review: the invoice code")
+    monkeypatch.setenv("CONDUCTOR_TASK", chat.status["task"]["id"])
+    monkeypatch.setenv("CONDUCTOR_SESSION", "one")
+    inner = Chat(chat.repo, session="inner")
+    assert inner.say(TASK) == ""
+    assert inner.write("app.py") == "deny"
