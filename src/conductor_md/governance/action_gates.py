@@ -11,7 +11,7 @@ from conductor_md.governance.wording import sensitive_subjects
 from conductor_md.session.state import Spend, Task
 
 # Approving one of these settles it for the task; any other approval covers a single action.
-TASK_KEYS = ("budget:confirm", "loop:deny", "blast-radius:confirm", "questions:confirm")
+TASK_KEYS = ("budget:confirm", "loop:deny", "blast-radius:confirm", "questions:confirm", "step:confirm")
 BLOCKED = Decision("loop", "deny", "This task is BLOCKED; the user decides how to go on.")
 
 
