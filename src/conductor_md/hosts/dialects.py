@@ -26,13 +26,15 @@ class Reply(NamedTuple):
 
 class Dialect(NamedTuple):
     """`injects` are the events whose context reaches the model. `asks` tells, from a payload, whether the
-    host will really prompt the user. With `replays_stop`, a blocked stop comes back as a prompt."""
+    host will really prompt the user. With `replays_stop`, a blocked stop comes back as a prompt.
+    `transcript` finds a session's usage log when the payload does not name it."""
 
     name: str
     render: Callable[[str, Reply], Json]
     injects: tuple[str, ...]
     asks: Callable[[Json], bool] = lambda _payload: False
     replays_stop: bool = False
+    transcript: Callable[[str], str] = lambda _session: ""
 
 
 def _permission(reply: Reply) -> Json:
@@ -92,13 +94,18 @@ def _cursor_asks(payload: Json) -> bool:
     return payload.get("hook_event_name") == "beforeShellExecution"
 
 
+def _copilot_transcript(session: str) -> str:
+    home = os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot")
+    return os.path.join(home, "session-state", os.path.basename(session), "events.jsonl")
+
+
 DIALECTS = {
     dialect.name: dialect
     for dialect in (
         Dialect("claude", _claude, ("start", "prompt", "tool"), _claude_asks),
         Dialect("codex", _claude, ("start", "prompt")),
         Dialect("gemini", _gemini, ("start", "prompt"), replays_stop=True),
-        Dialect("copilot", _copilot, ("start", "prompt"), lambda _payload: True, replays_stop=True),
+        Dialect("copilot", _copilot, ("start", "prompt"), lambda _payload: True, True, _copilot_transcript),
         Dialect("vscode", _vscode, ("start",), lambda _payload: True),
         Dialect("cursor", _cursor, ("start",), _cursor_asks, replays_stop=True),
     )

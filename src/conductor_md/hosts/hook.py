@@ -36,6 +36,7 @@ def main(arguments: Sequence[str]) -> int:
     try:
         payload = _read_payload()
         dialect, call = caller(named, payload), read_call(payload)
+        call = call._replace(transcript=call.transcript or dialect.transcript(call.session))
         project = _project(call)
         reply = _answer(project, named, dialect, event, call, payload) if project else Reply()
     except Exception as error:  # noqa: BLE001 - a crash would block one host and pass unseen in another
@@ -97,7 +98,13 @@ def _answer(project: Project, named: str, dialect: Dialect, event: str, call: Ca
     elif event == "stop":
         reply = _open(project, dialect, call).on_stop(call)
     else:
-        reply = _open(project, dialect, call).on_start(restore=event == "start")
+        conductor = _open(project, dialect, call)
+        if payload.get("initialPrompt") or payload.get(
+            "initial_prompt"
+        ):  # its hook is running beside this one
+            reply = conductor.greet()
+        else:
+            reply = conductor.on_start(restore=event == "start")
     borrowed = named == "claude" != host
     traces.mark_fired(host, event, "" if borrowed else call.session)
     return reply

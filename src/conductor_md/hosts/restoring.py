@@ -1,11 +1,12 @@
 """Telling an agent that has lost its context where the work stands."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from conductor_md.hosts.dialects import Reply
 from conductor_md.hosts.orders import Orders
 
 if TYPE_CHECKING:
+    from conductor_md.conductor.api import Conductor
     from conductor_md.conductor.following import Status
     from conductor_md.session.state import Task
 
@@ -14,28 +15,36 @@ ITEM_BYTES = 200
 
 
 class Restoring(Orders):
+    def greet(self) -> Reply:
+        """A conversation begins, and its first prompt will bring the role."""
+        if self.is_paused():
+            return Reply(self._chat("paused"), self._chat("paused"))
+        self._refresh_map()
+        return Reply(f"{self._chat('active')}\n\n{self._standing()}".strip())
+
     def on_start(self, *, restore: bool) -> Reply:
         """A conversation begins, resumes or is compacted. Without *restore*, the next prompt restores it."""
         self.start_session(host=self._dialect.name)
         self._log.touch()
-        text, known = "", []
-        if self.is_paused():
-            text = self._chat("paused")
-        elif restore:
-            self._refresh_map()
-            task = self._latest_task()
-            text = self._restored(task) if task else f"{self._chat('active')}\n\n{self._standing()}".strip()
-            known = list(task.roles) if task else []
+        reply, known, task = Reply(), [], self._latest_task()
+        if restore:
+            reply = self.greet()
+        if restore and task and not self.is_paused():
+            reply, known = Reply(self._restored(task)), list(task.roles)
         with self._log.locked():
             last = self._log.events("prompt_received", "context_reset", last=1)
             if last and last[0].data != {"known": known}:
                 self._log.append("context_reset", {"known": known})
-        return Reply(text, text if self.is_paused() else "")
+        return reply
 
     def _latest_task(self) -> "Task | None":
         """The current task, or else the one that a follow-up would take up again."""
         id = self._log.state().get("task")
         return self._log.task() or (self._log.task(id) if id else None)
+
+    def _is_step(self, task: "Task") -> bool:
+        """Whether *task* is a workflow's step, which only its runner may end, reopen or follow up."""
+        return any(e.data["task"] == task.id for e in self._log.of(task.session).events("step_started"))
 
     def _restored(self, task: "Task", lead: str = "") -> str:
         """The bundle of *task* again, with all that stands."""
@@ -71,6 +80,12 @@ class Restoring(Orders):
             steps.append("Done when: " + "; ".join(task.criteria))
         if task and task.handoff:
             steps.append(f"Handed over: {task.handoff['state']} {'; '.join(task.handoff['constraints'])}")
+        if self._log.across("run_started", last=1):
+            from conductor_md.runner.runs import load_runs
+
+            for run in load_runs(cast("Conductor", self))[-2:]:
+                left = [id for id in run.steps if run[id].phase not in ("passed", "skipped")]
+                steps.append(self._chat("open run", id=run.id, subject=", ".join(left)))
         return steps
 
 

@@ -94,22 +94,23 @@ class Turns(Restoring):
     def _turn(self, route: "Route", known: list[str]) -> Turn:
         task = self._latest_task()
         if task and not route.mode_chosen and self._chat.goes_ahead(route.task):
-            if task.mode == "execute":
+            if task.mode == "execute" or self._is_step(task):
                 return self._continued(known)
-            return self._begun(self.route(task.text, mode="execute", strict=False), known)
+            carried = self.route(task.text, mode="execute", strict=False)._replace(workflow=None)
+            return self._begun(carried, known, self._chat("going ahead"))
         if route.kind in ("task", "unmatched"):
             return self._begun(route, known)
         if task and route.mode_chosen and route.mode != task.mode:  # "don't change anything yet"
             return self._begun(self.route(task.text, mode=route.mode, strict=False), known)
         return self._continued(known) if route.kind == "follow-up" else Turn(route.kind)
 
-    def _begun(self, route: "Route", known: list[str]) -> Turn:
+    def _begun(self, route: "Route", known: list[str], extra: str = "") -> Turn:
         self._leave_task()
         task, route, decision = self.start(route, checkpoint=False)
         if (decision.gate, decision.decision) == ("budget", "deny"):  # a model call would only spend more
             refusal = self._chat("refused", reason=decision.reason, id=decision.request or "")
             return Turn("task", Reply(objection=refusal), task.id)
-        extra = self._chat("task waits", id=decision.request) if decision.request else ""
+        extra = self._chat("task waits", id=decision.request) if decision.request else extra
         text = self.bundle(route, known_roles=known, extra=extra).text
         return Turn("task", Reply(text), task.id, task.roles, () if route.confident else route.candidates)
 
@@ -118,7 +119,7 @@ class Turns(Restoring):
         task = self._log.task() if told else self._latest_task()
         if task is None or (told and self.is_paused()):
             return Turn("chat", Reply(told, told))
-        if task.status not in ("OPEN", "BLOCKED") and not task.parent:
+        if task.status not in ("OPEN", "BLOCKED") and not task.parent and not self._is_step(task):
             task = self.resume(task.id).task or task
         if set(task.roles) - set(known):
             return Turn("follow-up", Reply(self._restored(task, told), told), task.id, task.roles)
@@ -141,6 +142,8 @@ class Turns(Restoring):
     def _outcome(self, task: "Task", said: str, call: str) -> Outcome:
         """Finish *task* if the agent names a status. Otherwise it stays open, with what the checks say."""
         claimed = _claimed(said)
+        if self._is_step(task):
+            return Outcome(task.id, "OPEN", ("its workflow judges it",))
         if task.status != "OPEN" or any(
             w.kind == "request" for w in self.waiting() if w.session == task.session
         ):

@@ -1,0 +1,148 @@
+"""A whole hook process, shell and launcher included, as a multiple of `python -c pass`.
+
+    python benchmarks/hooks.py LIBRARIES [--work FOLDER] [--rounds N]
+
+LIBRARIES holds agency-agents, gstack and voltagent. This checkout is installed, not editable, into a
+new environment. The project is a copy of this repository's files under production-lite, with a domain, a
+scenario, trusted checks and decisions, and a transcript that has a new model call before every event.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+TASKS = [
+    "Add a REST endpoint that lists sessions by cost",
+    "The settings page is slow on phones, find out why",
+    "review the changes to src/conductor_md/session/store.py",
+    "write unit tests for the routing rules and then update the docs",
+    "plan: split the code map into its own package",
+    "修复日志文件损坏时的崩溃",
+]
+
+
+def run(*command: object, **options: object) -> None:
+    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, **options)
+
+
+def install(environment: Path) -> Path:
+    uv, python = [sys.executable, "-m", "uv", "-q"], environment / "bin/python"
+    if not python.exists():
+        run(*uv, "venv", "--python", sys.executable, environment)
+    run(*uv, "pip", "install", "--python", python, "--reinstall-package", "conductor-md", CHECKOUT)
+    run(python, "-m", "compileall", "-q", next(environment.glob("lib/*/site-packages/conductor_md")))
+    return python
+
+
+def set_up(root: Path, python: Path, libraries: Path) -> None:
+    shutil.rmtree(root, ignore_errors=True)
+    for name in ("src", "tests", "docs"):
+        shutil.copytree(CHECKOUT / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(CHECKOUT / "pyproject.toml", root)
+    os.chdir(root)
+    run("git", "init", "-q")
+    conductor = [python, "-P", "-m", "conductor_md"]
+    for name in ("agency-agents", "gstack", "voltagent"):
+        run(*conductor, "library", "add", libraries / name)
+    choices = ["--profile", "production-lite", "--domain", "e-commerce", "--scenario", "team-iterating"]
+    run(*conductor, "init", "--yes", "--host", "claude,gemini", *choices)
+    run(*conductor, "trust", "--yes")
+    for number in range(5):
+        run(*conductor, "decide", f"Sessions are listed {number + 1}0 to a page", "--why", "it fits a screen")
+    run("git", "add", "-A")
+
+
+class Host:
+    def __init__(self, root: Path, file: str) -> None:
+        self._hooks, self._root = json.loads((root / file).read_text())["hooks"], root
+        self._transcript = root.parent / f"{uuid.uuid4().hex}.jsonl"
+
+    def fire(self, event: str, expected: str, **fields: object) -> float:
+        id, usage = uuid.uuid4().hex, {"input_tokens": 900, "output_tokens": 50}
+        line = {"type": "assistant", "message": {"id": id, "model": "claude-sonnet-4-5", "usage": usage}}
+        with self._transcript.open("a") as file:
+            print(json.dumps(line), file=file)
+        payload = {"session_id": self._transcript.stem, "cwd": str(self._root), "prompt_id": id}
+        payload |= {"tool_use_id": id, "transcript_path": str(self._transcript), **fields}
+        command = self._hooks[event][0]["hooks"][0]["command"]
+        seconds, done = timed(["/bin/sh", "-c", command], json.dumps(payload).encode())
+        assert not done.stderr, done.stderr
+        assert expected.encode() in done.stdout, done.stdout
+        return seconds
+
+
+def timed(command: list[str], stdin: bytes = b"") -> tuple[float, "subprocess.CompletedProcess[bytes]"]:
+    start = time.perf_counter()
+    done = subprocess.run(command, input=stdin, capture_output=True, check=True)
+    return time.perf_counter() - start, done
+
+
+def measure(root: Path, python: Path, rounds: int) -> None:
+    claude, gemini = Host(root, ".claude/settings.json"), Host(root, ".gemini/settings.json")
+
+    def shell(command: str) -> dict[str, object]:
+        return {"tool_name": "Bash", "tool_input": {"command": command}}
+
+    ratios, bare = defaultdict(list), []
+    for number in range(-len(TASKS), rounds):  # the first pass fills the caches
+        write = {"tool_name": "Write", "tool_input": {"file_path": "src/new.py"}}
+        cases = {
+            "prompt, a new task": (
+                claude,
+                "UserPromptSubmit",
+                "## Role",
+                {"prompt": TASKS[number % len(TASKS)]},
+            ),
+            "prompt, a follow-up": (claude, "UserPromptSubmit", "goes on", {"prompt": "continue"}),
+            "tool, the first that changes things": (claude, "PreToolUse", "", write),
+            "tool, a write": (claude, "PreToolUse", "", write),
+            "tool, a command": (claude, "PreToolUse", "", shell("cd src && npm test 2>&1 | tail -20")),
+            "tool, a command that is stopped": (
+                claude,
+                "PreToolUse",
+                "approve",
+                shell(f"git push -f o b{number}"),
+            ),
+            "tool, a read": (
+                claude,
+                "PreToolUse",
+                "",
+                {"tool_name": "Read", "tool_input": {"file_path": "a"}},
+            ),
+            "tool, a command, started by git": (gemini, "BeforeTool", "", shell("npm test")),
+        }
+        for name, (host, event, expected, fields) in cases.items():
+            bare.append(timed([str(python), "-c", "pass"])[0])
+            seconds = host.fire(event, expected, **fields)
+            ratios[name] += [seconds / bare[-1]] * (number >= 0)
+    print(f"python -c pass: {median(bare) * 1000:.1f} ms")
+    for name, values in ratios.items():
+        print(f"{name:40}{median(values):5.1f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("libraries", type=lambda text: Path(text).resolve())
+    parser.add_argument("--work", type=Path, help="keep the environment and the project here")
+    parser.add_argument("--rounds", type=int, default=30)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = (args.work or Path(scratch)).resolve()
+        python = install(work / "venv")
+        os.environ["XDG_STATE_HOME"] = str(work / "state")
+        set_up(work / "project", python, args.libraries)
+        measure(work / "project", python, args.rounds)
+
+
+if __name__ == "__main__":
+    main()
