@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def task_text(flow: Flow, step: Step) -> str:
     if flow.pipeline or "/" in step.id:
-        return step.title
+        return step.text.partition("\n\n")[0]
     return f"{flow.request}\n({flow.name}: {step.title})" if flow.request else f"{flow.name}: {step.title}"
 
 

@@ -21,9 +21,8 @@ from conductor_md.verify.results import Result
 if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor
 
-_STATUS = re.compile(
-    r"^[\s*_`#>-]*(?:(?i:status)[\s*_`:：]+)?(DONE(?:_WITH_CONCERNS)?|BLOCKED|NEEDS_CONTEXT)\b.*", re.M
-)
+_WORD = "DONE_WITH_CONCERNS|DONE|BLOCKED|NEEDS_CONTEXT"
+_STATUS = re.compile(rf"^[ *_`#>-]*(?:(?i:status)[ *_`:：]+)?({_WORD})[ *`]*(?:[:：.,(—–-].*)?$", re.M)
 
 
 class Judgement(NamedTuple):

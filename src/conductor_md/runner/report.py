@@ -43,6 +43,7 @@ class Report(NamedTuple):
     findings: tuple[Finding, ...]
     usd: float
     measured: bool
+    resumable: bool
     branch: str | None = None
     prompt: str = ""
 
@@ -53,11 +54,9 @@ class Report(NamedTuple):
     def __str__(self) -> str:
         if self.prompt:
             return self.prompt
-        rows = [
-            f"| {s.id} | {s.role or ''} | {s.state} | {s.rounds} | {', '.join(s.checks)} | {_few(s.changed)} |"
-            for s in self.steps
-        ]
-        table = ["| Step | Role | State | Rounds | Checks | Changed |", "|---" * 6 + "|", *rows]
+        rows = [(s.id, s.role or "", s.state, s.rounds, _few(s.checks), _few(s.changed)) for s in self.steps]
+        header = [("Step", "Role", "State", "Rounds", "Checks", "Changed"), ("---",) * 6]
+        table = [f"| {' | '.join(map(str, row))} |" for row in (*header, *rows)]
         cost = f"${self.usd:.2f} ({'measured' if self.measured else 'estimated'})"
         parts = [f"# {self.workflow}: {self.status}", f"Run {self.run}, {cost}.", "\n".join(table)]
         parts += _section("Findings", [str(finding) for finding in self.findings])
@@ -70,6 +69,8 @@ class Report(NamedTuple):
         if self.request:
             answers = f"`conductor approve {self.request}` or `conductor deny {self.request} --why ...`"
             parts += [f"The user answers with {answers}. Then `conductor run {self.run}` goes on."]
+        elif self.resumable and self.reason:
+            parts += [f"Once that is mended, `conductor run {self.run}` goes on."]
         return "\n\n".join(parts)
 
 
@@ -107,6 +108,7 @@ def report(conductor: "Conductor", run: Run, stops: Sequence[Stop] = (), prompt:
         *(run.id, run.flow.name, *stop, steps, tuple(run.findings.values())),
         usd=round(sum(each["usd"] for each in spent), 6),
         measured=all(each["measured"] and each["price"] == "listed" for each in spent),
+        resumable=not run.status,
         branch=next((step.branch for step in run.in_phase("passed") if step.branch), None),
         prompt=prompt,
     )

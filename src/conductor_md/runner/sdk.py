@@ -20,6 +20,7 @@ from conductor_md.usage.prices import Tokens
 if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor
 
+CALL_SECONDS = 600
 Block = dict[str, Any]
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _HALTS = ("budget", "incident", "loop")
@@ -40,7 +41,7 @@ class Model:
 
     def ask(self, conductor: "Conductor", task: str | None, tier: str, **request: Any) -> Message:
         model, limits = self._policy.model(conductor, API, tier), self._policy.limits
-        request.setdefault("timeout", limits["seconds"])
+        request.setdefault("timeout", CALL_SECONDS)
         try:
             reply: Message = self._client.messages.create(
                 model=model, max_tokens=limits["reply-tokens"], **request
@@ -98,7 +99,9 @@ class _Talk:
                 return Reply(stop=stop)
             if (left := deadline - time.monotonic()) <= 0:
                 return Reply(problem=f"stopped at its limit of {seconds} s")
-            reply = self._model.ask(job.conductor, job.task, job.tier, timeout=left, **self._request())
+            reply = self._model.ask(
+                job.conductor, job.task, job.tier, timeout=min(left, CALL_SECONDS), **self._request()
+            )
             if said := _text(reply):
                 job.show(said)
             if reply.stop_reason in ("end_turn", "stop_sequence"):

@@ -143,11 +143,12 @@ class Run:
             step._replace(
                 id=f"{step.id}/{task.id}",
                 title=task.title,
-                text=f"{step.text}\n\nYour task: {task.text}",
+                text=f"{task.text}\n\n{step.text}",
                 role=task.role if step.role == AUTO else step.role,
                 writes=task.writes or step.writes,
                 must_change=task.must_change and step.must_change,
                 after=(*step.after, *(f"{step.id}/{id}" for id in task.after)),
+                reads=(*step.reads, *(f"{step.id}/{id}" for id in task.after)),
                 each="",
             )
             for task in tasks

@@ -13,7 +13,8 @@ from conductor_md.runner.model import Step
 
 MAX_TASKS = 200
 _SYNONYMS = {"depends on": "after", "needs": "after", "#": "id"}
-_ITEM = re.compile(r"(\s*)(?:[-*+•]|(\d+)[.)])\s+(?:\[([ xX])\]\s+)?(?:[`*]*([\w.-]+)[`*]*[:：]\**\s+)?(.*)")
+_LABEL = r"[`*]*([\w.-]+|(?i:depends on|rejects to))[`*]*(?::\**\s|：)\s*"
+_ITEM = re.compile(rf"(\s*)(?:[-*+•]|(\d+)[.)])\s+(?:\[([ xX])\]\s+)?(?:{_LABEL})?(.*)")
 _FIELD = re.compile(r"\s*([A-Za-z][A-Za-z ]*?)\s*[:：]\s*(.*?)\s*")
 _TRAILER = re.compile(r"(.*)[(（]\s*([A-Za-z][A-Za-z ]{0,15}[:：][^()（）]*)[)）][.。]?\s*", re.S)
 
@@ -60,7 +61,10 @@ def _step(lineage: Sequence[_Item], values: Mapping[str, str], path: Path) -> St
     if not (text := fill(leaf.text, values).strip()):
         raise FileError(path, leaf.line, "this task is empty", "say what is to be done")
     whole = "".join(f"\n\nIt is part of: {fill(group.text, values)}" for group in groups)
-    step = Step(leaf.id, " ".join(text.split())[:100], text + whole, lines={"": leaf.line})
+    label = (
+        "" if leaf.id == leaf.number else f"{leaf.id}: "
+    )  # it may be the subject, as in "readme: mend links"
+    step = Step(leaf.id, " ".join(text.split())[:100], label + text + whole, lines={"": leaf.line})
     after: list[str] = []
     for item in reversed(lineage):
         fields = item.fields | ({"when": Cell("no", item.line)} if item.done else {})

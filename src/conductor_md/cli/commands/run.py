@@ -24,6 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_executor(parser)
     parser.add_argument("--attach", action="store_true", help="give the program the terminal, so it can ask")
     parser.add_argument("--wait", action="store_true", help="wait for approvals instead of exiting")
+    parser.add_argument(
+        "--allow-concerns", action="store_true", help="exit 0, not 3, when done with concerns"
+    )
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--dry-run", action="store_true", help="show roles, gates and estimated cost")
     only.add_argument("--fresh", action="store_true", help="start again instead of resuming")
@@ -31,6 +34,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    code = _run(args)
+    return 0 if code == 3 and args.allow_concerns else code
+
+
+def _run(args: argparse.Namespace) -> int:
     from conductor_md.runner import api
 
     conductor, parameters = load(), {} if args.task is None else {"task": args.task}
@@ -68,7 +76,5 @@ def _preview(steps: list["Forecast"], as_json: bool) -> int:
         for step in steps
     ]
     print_table(["step", "role", "mode", "tier", "estimate", "after", "gates"], rows)
-    print(
-        f"\nAbout ${total:.2f} (estimated) for one round, without the steps marked ?, which follow a rejection."
-    )
+    print(f"\nAbout ${total:.2f} (estimated) for one round. Steps marked ? follow a rejection.")
     return 0

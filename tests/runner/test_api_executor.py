@@ -1,0 +1,197 @@
+"""The tool loop on the real SDK: its tools, gates, limits and bad replies."""
+
+import json
+import threading
+
+import pytest
+from runner import plays
+from runner.scripted import DOUBLE, call, text, write
+
+from conductor_md.conductor.api import Conductor
+from conductor_md.project.errors import ConductorError
+from conductor_md.runner import api
+
+BUILD = write("calc.py", DOUBLE)
+TOOL = '''
+def stamp(path: str, word: str) -> str:
+    """Write a word to a file."""
+    with open(path, "w") as file:
+        file.write(word)
+    return "stamped"
+'''
+
+
+def work(project, model, *goes, fields="role: builder"):
+    project.write("jobs.md", f"- Work ({fields})\n")
+    model.script = {"Work": list(goes)}
+    return project.run("run", "jobs.md", "--json")
+
+
+def limit(project, name, value):
+    table = f"| Limit | Value |\n|---|---|\n| {name} | {value} |\n"
+    plays.accept(project, project.write(".conductor/governance/executors.md", table))
+
+
+def test_each_tool_works_and_the_prompt_is_cached(project, model):
+    project.write("crlf.txt", "one\r\ntwo\r\n")
+    calls = [
+        call("read", path="calc.py"),
+        call("search", pattern="def add"),
+        call("search"),
+        call("edit", path="crlf.txt", old="one\ntwo", new="one\n2"),
+        call("run_tests"),
+        call("git", arguments=["log", "--format=%s"]),
+        call("shell", command="echo hello"),
+    ]
+    done = work(project, model, [*calls, "Done."])
+    expected = ["return a + b", "calc.py:1:def add", "tests/test_add.py", "Wrote", "passed", "work", "hello"]
+    assert all(
+        part in result["content"] for part, result in zip(expected, model.results("Work"), strict=True)
+    )
+    assert (done.code, (project.root / "crlf.txt").read_bytes()) == (0, b"one\r\n2\r\n")
+    assert "[1] read calc.py" in done.err
+    last = model.requests[-1][1]
+    assert json.dumps(last).count("cache_control") == 2
+    assert "cache_control" in last["system"][0] and "cache_control" in last["messages"][-1]["content"][-1]
+
+
+def test_what_a_step_may_not_do_comes_back_as_an_error(project, model):
+    project.write(".env", "TOKEN=hush")
+    calls = [
+        write("other.py", ""),
+        call("shell", command="echo x > other.py"),
+        call("shell", command="conductor approve"),
+        call("read", path=".env"),
+        call("read", path="../elsewhere"),
+        call("write", path="calc.py"),
+        call("teleport"),
+    ]
+    search = call("search", pattern="TOKEN")
+    assert work(project, model, [*calls, search, BUILD, "Done."], fields="writes: calc.py").code == 0
+    assert [result["is_error"] for result in model.results("Work")] == [True] * 7 + [False] * 2
+    assert "hush" not in json.dumps(model.requests) and not (project.root / "other.py").exists()
+
+
+def test_a_destructive_command_waits_and_the_conversation_goes_on_from_there(project, model):
+    done = work(
+        project, model, [BUILD, call("git", arguments=["reset", "--hard"]), write("new.py", ""), "Done."]
+    )
+    assert (done.code, project.read("calc.py")) == (4, DOUBLE)
+    assert project.run("run").code == 4
+    project.run("approve", done.json["request"])
+    assert project.run("run").code == 0
+    assert project.read("calc.py") != DOUBLE
+    assert len(model.requests) == 4
+
+
+def test_a_spent_budget_stops_before_the_next_call_and_a_larger_one_resumes(project, model):
+    project.write(".conductor/settings.md", "---\nprofile: learning\n---\n")
+    costly = BUILD | {"usage": {"input_tokens": 1000, "output_tokens": 1_000_000}}
+    done = work(project, model, [costly, "Done."])
+    assert (done.code, done.json["status"], len(model.requests)) == (5, "OUT_OF_BUDGET", 1)
+    assert project.read("calc.py") != DOUBLE
+    assert (project.run("run").code, len(model.requests)) == (5, 1)
+    project.write(".conductor/settings.md", "---\nprofile: mvp\n---\n")
+    assert (project.run("run").code, project.read("calc.py")) == (0, DOUBLE)
+
+
+def test_sensitive_work_needs_the_three_questions_answered(project, model):
+    project.write(".conductor/settings.md", "---\nprofile: production-lite\n---\n")
+    answers = call("answer_questions", need="asked for", risk="lock-outs; revert", owner="the team")
+    assert work(project, model, [write("auth.py", ""), answers, write("auth.py", ""), "Done."]).code == 0
+    assert [result["is_error"] for result in model.results("Work")] == [True, False, False]
+
+
+def test_rate_limits_and_overload_are_retried_and_an_outage_costs_no_attempt(project, model):
+    limit(project, "retries", 2)
+    model.errors = [429, 529, 529]
+    done = work(project, model, [BUILD, "Done."])
+    assert (done.code, len(model.requests)) == (1, 3)
+    assert "the API gave no reply" in done.json["reason"]
+    model.errors = [429, 529]
+    assert project.run("run").code == 0
+    assert not Conductor.load()._log.across("task_failed")
+
+
+def test_a_cut_off_call_is_not_made_and_cut_off_text_is_continued(project, model):
+    half = write("half.py", "def") | {"stop_reason": "max_tokens"}
+    done = work(project, model, [half, BUILD, text("It is ", "max_tokens"), "whole."])
+    assert done.json["steps"][0]["result"] == "It is whole."
+    assert not (project.root / "half.py").exists()
+
+
+def test_a_refusal_and_the_turn_limit_are_failures_and_the_third_blocks(project, model):
+    limit(project, "turns", 2)
+    reading = [call("search"), call("search")]
+    done = work(project, model, [text("", "refusal")], reading, reading, fields="role: tester")
+    assert (done.code, done.json["steps"][0]["role"]) == (1, "core/builder")
+    assert "(refusal)" in model.prompts("Work")[1] and "limit of 2 turns" in model.prompts("Work")[2]
+    assert done.json["usd"] > 0
+
+
+def test_long_output_is_summarised_and_a_long_file_is_paged(project, model):
+    project.write("long.txt", "".join(f"{'an error' if n == 900 else 'line'} {n}\n" for n in range(5000)))
+    calls = [
+        call("git", arguments=["grep", "--untracked", "-h", "", "long.txt"]),
+        call("read", path="long.txt"),
+    ]
+    work(project, model, [*calls, BUILD, "Done."])
+    summary, page, _ = (result["content"] for result in model.results("Work"))
+    assert "an error 900" in summary and "line 4999" in summary and len(summary) < 2000
+    assert page.startswith("line 0\n") and "[Go on at line" in page
+
+
+def test_a_python_tool_runs_once_accepted_and_behind_the_gates(project, model):
+    path = project.write(".conductor/tools/ours.py", TOOL)
+    go = [call("stamp", path="other.txt", word="no"), call("stamp", path="out.txt", word="yes"), "Done."]
+    assert "conductor trust" in work(project, model, go).err
+    plays.accept(project, path)
+    assert work(project, model, go, fields="writes: out.txt").code == 0
+    assert (project.read("out.txt"), (project.root / "other.txt").exists()) == ("yes", False)
+
+
+def test_tasks_with_separate_paths_run_side_by_side(project, model):
+    project.write("jobs.md", "- A (writes: a.py)\n- B (writes: b.py)\n- C\n")
+    model.script = {name: [[write(f"{name.lower()}.py", ""), "Done."]] for name in "ABC"}
+    both = threading.Barrier(2, timeout=30)
+    model.before = lambda title, turn: title != "C" and both.wait()
+    report = api.run(Conductor.load(), "jobs.md")
+    assert [list(step.changed) for step in report.steps] == [["a.py"], ["b.py"], ["c.py"]]
+    assert (report.status, [title for title, _ in model.requests][-2:]) == ("DONE", ["C", "C"])
+
+
+def test_an_agents_own_doubts_count(project, model):
+    assert work(project, model, [BUILD, "DONE_WITH_CONCERNS: no test"]).code == 3
+    done = work(project, model, ["NEEDS_CONTEXT: which file?"])
+    assert (done.code, "which file?" in done.json["reason"]) == (1, True)
+
+
+def test_with_wait_a_run_goes_on_when_the_user_approves(project, model):
+    project.write("jobs.md", "- Work (approval: before)\n")
+    model.script = {"Work": [[BUILD, "Done."]]}
+    user = threading.Thread(target=lambda: Conductor.load().approve())
+    conductor = Conductor.load(progress=lambda said: "Waiting for" in said and user.start())
+    assert api.run(conductor, "jobs.md", wait=True).status == "DONE"
+
+
+def test_an_unattended_run_keeps_out_of_an_ide_conversation(project, model):
+    chat = Conductor.load(session="chat")
+    chat.start_session(host="claude")
+    task = chat.start("explain calc.py").task
+    work(project, model, [BUILD, "Done."])
+    assert (chat.status().task.id, chat.status().spent_usd) == (task.id, 0)
+
+
+def test_complete_joins_a_cut_off_answer_and_is_charged(project, model):
+    model.script = {"": [[text("one ", "max_tokens"), "two"], [text("", "refusal")]]}
+    conductor = Conductor.load()
+    assert api.complete(conductor, "count") == "one two"
+    assert conductor.status().spent_usd > 0
+    with pytest.raises(ConductorError, match="refusal"):
+        api.complete(conductor, "count")
+
+
+def test_without_a_key_nothing_starts(project, model, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    assert "ANTHROPIC_API_KEY" in work(project, model).err
+    assert "no run is open" in project.run("run").err

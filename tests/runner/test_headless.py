@@ -1,0 +1,92 @@
+"""Agent programs as executors. tests/e2e runs the real ones."""
+
+import sys
+
+import pytest
+from runner.plays import accept
+from support import CHECKOUT
+
+from conductor_md.conductor.api import Conductor
+from conductor_md.runner.streams import Stream
+from conductor_md.usage.prices import Tokens
+
+WORKS = """
+import os, sys
+open("out.txt", "w").write(f"{sys.argv[1:]} {os.environ['CONDUCTOR_TASK']} {sys.stdin.read()}")
+print("I wrote out.txt")
+"""
+HANDS_IN = """
+import sys
+from conductor_md.cli import main
+open("out.txt", "w").write(open(sys.argv[1], encoding="utf-8").read())
+main(["next", "--result", "from the terminal"])
+"""
+
+
+def agent(project, source, more="", *, accepted=True):
+    project.write("agent.py", source)
+    project.write("jobs.md", "- Write out.txt; $(touch marker)\n")
+    start = f'"{sys.executable}" agent.py'
+    row = f"| ours | `{start} --model={{model}} {{access}}` | `{start} {{prompt_file}}` | --write |"
+    table = f"| Executor | Command | Attached | Writing |\n|---|---|---|---|\n{row}\n\n{more}"
+    path = project.write(".conductor/governance/executors.md", table)
+    if accepted:
+        accept(project, path)
+    return ["run", "jobs.md", "--with", "ours", "--json"]
+
+
+def test_a_template_runs_only_once_accepted(project):
+    assert "conductor trust" in project.run(*agent(project, WORKS, accepted=False)).err
+    assert not (project.root / "out.txt").exists()
+
+
+def test_a_program_gets_the_step_on_stdin_and_its_output_is_shown(project):
+    done = project.run(*agent(project, WORKS))
+    assert (done.code, "[1] I wrote out.txt" in done.err) == (0, True)
+    assert project.read("out.txt").startswith(f"['--write'] {Conductor.load().status().tasks[0].id} ")
+    assert "$(touch marker)" in project.read("out.txt") and not (project.root / "marker").exists()
+    assert done.json["usd"] > 0 and not done.json["measured"]
+
+
+def test_a_project_names_a_model_for_a_tier(project):
+    rows = "".join(f"| ours | {tier} | ours-1 |\n" for tier in ("cheap", "standard", "strong"))
+    project.run(*agent(project, WORKS, f"| Executor | Tier | Model |\n|---|---|---|\n{rows}"))
+    assert project.read("out.txt").startswith("['--model=ours-1', '--write']")
+
+
+def test_a_program_that_breaks_stops_the_run_with_what_it_said(project):
+    done = project.run(*agent(project, "raise SystemExit('please log in')"))
+    assert (done.code, "please log in" in done.json["reason"]) == (1, True)
+
+
+def test_a_program_that_hangs_is_killed_at_the_limit(project):
+    source = (
+        "import os, time\nif not os.path.exists('out.txt'):\n    open('out.txt', 'w')\n    time.sleep(600)\n"
+    )
+    done = project.run(*agent(project, source, "| Limit | Value |\n|---|---|\n| seconds | 2 |\n"))
+    assert (done.code, "stopped at its limit of 2 s" in done.err) == (0, True)
+
+
+def test_an_attached_program_hands_in_its_result_with_next(project):
+    done = project.run(*agent(project, HANDS_IN), "--attach")
+    assert (done.code, done.json["steps"][0]["result"]) == (0, "from the terminal")
+    assert "next --result" in project.read("out.txt")
+
+
+def test_no_template_of_the_kit_turns_permission_checks_off():
+    text = (CHECKOUT / "governance/executors.md").read_text(encoding="utf-8").lower()
+    assert not [word for word in ("dangerous", "bypass", "yolo", "full-access") if word in text]
+
+
+@pytest.mark.parametrize("line", ["a notice\n", "[]\n", '{"type": "result"}\n', "null\n"])
+def test_a_line_of_no_known_shape_is_only_shown(line):
+    stream = Stream("claude", "model")
+    assert (stream.read(line), stream.usage) == (line.strip(), [])
+
+
+def test_cached_tokens_are_not_counted_twice():
+    stream = Stream("codex", "model")
+    stream.read(
+        '{"type":"turn.completed","usage":{"input_tokens":30,"cached_input_tokens":18,"output_tokens":5}}'
+    )
+    assert stream.usage == [("model", Tokens(12, 5, 18), None)]
