@@ -109,11 +109,12 @@ def _closing(route: Route, material: Material) -> str:
     if not route.confident and route.candidates:
         lines = (f"- {id}: {_gist(roster.get(id).item.description)}" for id in route.candidates)
         shortlist = join("## Shortlist", say("shortlist"), "\n".join(lines))
+    commands = say("commands") if (material.root / ".conductor").is_dir() else ""
     fallbacks = (
         say("fallbacks", role=role.name, chain=", then ".join([*role.fallbacks, "the user"]))
         for role in route.roles
     )
-    return join(shortlist, "## Fallbacks and finishing", "\n".join(fallbacks), say("statuses"))
+    return join(shortlist, "## Fallbacks and finishing", "\n".join(fallbacks), commands, say("statuses"))
 
 
 def _gist(description: str) -> str:

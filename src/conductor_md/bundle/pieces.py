@@ -38,6 +38,9 @@ def role_piece(role: Member, terms: Collection[str], say: Wording) -> Piece:
 
 
 def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording) -> Piece:
+    if workflow.item.has_engine:
+        text = join(f"## Workflow: {workflow.id}", workflow.item.description, say("engine", id=workflow.id))
+        return lambda _room: text
     references, source = References(workflow, root), workflow.library.source
     steps = steps_of(references.resolve(workflow.parts()))
     notices = [say("library files", id=workflow.id)] if source.library.installed_at else []

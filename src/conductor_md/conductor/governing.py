@@ -48,6 +48,7 @@ class Governing(Recording):
         capabilities: Sequence[str] = (),
         paths: Sequence[str] = (),
         files: Sequence[str] = (),
+        dependents: Sequence[str] = (),
         profile: str | None = None,
     ) -> "Assessment":
         """What the gates say about starting *task*. It records nothing."""
@@ -64,7 +65,7 @@ class Governing(Recording):
         if mode == "execute":
             if rules.questions != "off" and not is_typo_fix(rules, task):
                 found += [gates.questions_gate(rules, sensitive_subjects(rules, task, paths))]
-            found += [gates.blast_gate(rules, len(set(paths)))]
+            found += [gates.blast_gate(rules, len(set(paths))) or gates.reach_notice(rules, files, dependents)]
         elif mode_chosen:
             found += [Decision("authority", "notice", f"In {mode} mode, source files cannot be changed.")]
         tier, estimate = gates.choose_tier(rules, mode, capabilities, len({*paths, *files}))

@@ -54,6 +54,7 @@ class Routing(Governing, Knowing):
             capabilities=[name for role in found.roles for name in role.capabilities],
             paths=found.paths,
             files=found.files,
+            dependents=self._dependents(found.files) if found.files and found.mode == "execute" else (),
             profile=profile,
         )
         problems = (

@@ -117,16 +117,6 @@ class Tuning(Catalogue):
         self._forget_roles()
         return path
 
-    def lint(self) -> tuple[Problem, ...]:
-        """Every mistake in the roles, cards, rules, context files and policy."""
-        from conductor_md.registry.lint import lint_registry
-
-        rules, broken = self._routing_rules
-        context = self._context_problems([name for rule in rules for name in rule.context])
-        own = (*self._lessons[1], *self._router(None).problems, *filter(None, [self._say.problem]))
-        found = (*lint_registry(self._registry), *broken, *own, *context, *self._policy_problems())
-        return tuple(dict.fromkeys(found))
-
     def _without_cards(self, library: str | None) -> list["Member"]:
         from conductor_md.project.errors import suggest
 

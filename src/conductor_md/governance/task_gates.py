@@ -62,6 +62,14 @@ def blast_gate(rules: Rules, count: int) -> Decision | None:
     return Decision("blast-radius", "confirm", f"{reason} The user chooses: proceed, split or rethink.")
 
 
+def reach_notice(rules: Rules, files: Sequence[str], dependents: Sequence[str]) -> Decision | None:
+    """The code map's guess is only a warning; the files that are really written decide."""
+    if len({*files, *dependents}) <= rules.max_files or not dependents:
+        return None
+    reach = f"{len(dependents)} files import {', '.join(files[:2])}, which this task may touch."
+    return Decision("blast-radius", "notice", f"{reach} Changing over {rules.max_files} needs the user.")
+
+
 def loop_gate(rules: Rules, failures: int) -> Decision | None:
     if failures >= rules.limit("failures"):
         return Decision(

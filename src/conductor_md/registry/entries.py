@@ -64,6 +64,7 @@ def _entry(source: Source, name: str) -> dict[str, Any]:
         "read_only": tools is not None
         and not any(t.lower().partition("(")[0] in _WRITING_TOOLS for t in tools),
         "generalist": meta.get("generalist", "").lower() in ("true", "yes"),
+        "has_engine": "extends" in meta or str(meta.get("steps")).lower() in ("true", "yes"),
         "triggers": triggers,
         "lines": document.meta_lines,
         "parts": parts,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from conductor_md.registry.registry import Member, Registry
 
 LONGEST = 3
+LIKELY = 0.55  # a capability that was inferred less surely leads nowhere
 GENERALIST = "generalist"  # as a capability's `Fallback`
 
 
@@ -74,6 +75,7 @@ class Fallbacks:
     def _usual_capability(self, role: Member) -> str:
         """For a role with no sure capability: its likeliest one, or the one its division is named for."""
         division = role.item.division
-        if role.capabilities or division in self._capabilities:
-            return next(iter(role.capabilities), division)
+        likely = [name for name, strength in role.capabilities.items() if strength >= LIKELY]
+        if likely or division in self._capabilities:
+            return likely[0] if likely else division
         return GENERALIST if self._generalist and self._generalist.item.division == division else ""

@@ -27,6 +27,7 @@ class Item(NamedTuple):
     tools: list[str] | None
     read_only: bool
     generalist: bool
+    has_engine: bool
     triggers: list[str]
     inferred: dict[str, float]
 

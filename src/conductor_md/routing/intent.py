@@ -7,8 +7,8 @@ from conductor_md.routing.language import MODES as MODE_NAMES
 from conductor_md.routing.lookup import Table
 from conductor_md.routing.reading import Reading
 
-EXECUTE_LEAN = 0.2  # most tasks are execute, more so than among the examples
-ROLE_LEAN = 0.3  # a strategist is mostly asked to plan, an auditor to review
+EXECUTE_LEAN = 0.3  # most tasks are execute, more so than among the examples
+ROLE_LEAN = 0.4  # a strategist is mostly asked to plan, an auditor to review
 
 
 class Intent:
@@ -20,7 +20,7 @@ class Intent:
         self._talk = Table(cards.shard, SMALL_TALK)
 
     def mode(self, reading: Reading, role: str) -> str:
-        """The mode that the user's own words suggest for the *role* with this stem; pasted text has no say."""
+        """The mode that the user's own words suggest, given the stem of the *role*. Pastes have no say."""
         if not words(reading.prose):
             return "execute"
         totals = self._modes.tally(phrasing(reading.prose, self._cues), len(self._cards.entries))

@@ -52,7 +52,8 @@ class Judge:
         query = ranker.respelt(wanted, build_query(wanted, reading.pasted, reading.excluded))
         evidenced = self._stacks.capabilities_of([*given, *reading.paths])
         lexical = ranker.score(query, evidenced)
-        scores = self._meaning(f"{wanted}\n{reading.pasted}", lexical) if self._meaning else lexical
+        sentences = f"{wanted if reading.excluded else reading.prose}\n{reading.pasted}"
+        scores = self._meaning(sentences, lexical) if self._meaning else lexical
         work = max([*lexical.cards, *lexical.wording])
         if not (reading.pasted or given):
             talk, odds = self._intent.small_talk(reading)

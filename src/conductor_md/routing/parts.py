@@ -15,7 +15,7 @@ from conductor_md.routing.reading import AND, AND_THING, COMMA, NEW_PART, REQUES
 MOST_ROLES = 3
 MOST_PIECES = 7
 CANDIDATES = 12
-CUT_COST = {NEW_PART: -1.0, REQUEST: 5.0, AND_THING: 7.0, AND: 12.0, SENTENCE: 18.0, COMMA: 18.0}
+CUT_COST = {NEW_PART: -1.0, REQUEST: 4.0, AND_THING: 7.0, AND: 12.0, SENTENCE: 18.0, COMMA: 18.0}
 STATEMENT_COST = 3.0  # for an opening run that asks for nothing, and may only set the scene
 WEAK_BELOW, WEAK_COST = 15.0, 0.3  # a run that scores little is mostly filler; it pays for each point short
 NOISE = 0.02  # of the whole task's score that each cut must also win back

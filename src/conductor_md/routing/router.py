@@ -79,9 +79,7 @@ class Router:
             roles=tuple(map(self._choice, picks)),
             confident=confidence >= CONFIDENT,
             confidence=round(confidence, 2),
-            candidates=tuple(dict.fromkeys([*ruled, *ranked[:1], *(p.role.id for p in picks), *ranked]))[
-                :SHORTLIST
-            ],
+            candidates=tuple(dict.fromkeys([*ruled, *ranked]))[:SHORTLIST],
             workflow=workflow and workflow.id,
             workflow_why=workflow_why,
             paths=paths,

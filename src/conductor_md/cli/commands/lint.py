@@ -14,4 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return report(open_conductor(args).lint(), as_json=args.json)
+    from conductor_md.runner.lint import workflow_problems
+
+    conductor = open_conductor(args)
+    return report(list(dict.fromkeys([*conductor.lint(), *workflow_problems(conductor)])), as_json=args.json)
