@@ -75,3 +75,13 @@ def test_the_server_that_init_registers_speaks_over_stdio(repo):
     entry = json.loads(repo.read(".cursor/mcp.json"))["mcpServers"]["conductor"]
     server = mcp.StdioServerParameters(**entry, cwd=repo.root, env=dict(os.environ))
     assert talk(server, lambda call: call("gate", **PUSH))["decision"] == "confirm"
+
+
+def test_an_agent_can_take_a_workflows_steps_but_not_approve_them(chat):
+    async def conversation(call):
+        first = await call("next", workflow="three-man-team", parameters={"task": TASK})
+        return first, await call("next", result="A brief."), await call("next", result="A plan.")
+
+    first, waiting, refused = talk(build_server(chat.repo.project), conversation)
+    assert "## Step: Brief" in first
+    assert "WAITING" in waiting and "no step is waiting for a result" in refused

@@ -42,7 +42,7 @@ def build_server(project: Project) -> MCPServer:
         except ConductorError as error:
             raise ToolError(str(error)) from None
 
-    for add in (_add_routing, _add_recording, _add_gating):
+    for add in (_add_routing, _add_recording, _add_gating, _add_workflows):
         add(server, opened)
     return server
 
@@ -135,3 +135,18 @@ def _add_gating(server: MCPServer, opened: Opener) -> None:
         with opened() as conductor:
             (conductor.approve if approved else conductor.deny)(request, why="in an MCP prompt")
         return {"approved": approved, "waiting": False}
+
+
+def _add_workflows(server: MCPServer, opened: Opener) -> None:
+    @server.tool(name="next", structured_output=False)
+    def next_step(
+        result: str | None = None, workflow: str | None = None, parameters: dict[str, str] | None = None
+    ) -> str:
+        """The open step of a workflow; hand in its `result` to get the next. To begin one, name the
+        `workflow` and give the user's request as the parameter "task"."""
+        from conductor_md.runner import api
+
+        with opened() as conductor:
+            if workflow and result is None:
+                return str(api.run(conductor, workflow, parameters, executor="ide"))
+            return str(api.next_step(conductor, result))
