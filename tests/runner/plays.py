@@ -50,7 +50,7 @@ def review_and_fix(repo):
     return ["run", "review-and-fix", "--set", "branch=fixes"], {
         "Review": [[REJECT], [PASS]],
         "Fix": [[write("calc.py", DOCUMENTED), "F1: fixed: added the docstring"]],
-        "Pull request": [["Document double\n\nIt had no docstring.\n\nDONE"]],
+        "Pull request": [["[Conductor] Docs · ask\n\nDocument double\n\nIt had no docstring.\n\nDONE"]],
     }
 
 

@@ -162,6 +162,8 @@ def test_tasks_with_separate_paths_run_side_by_side(project, model):
 
 def test_an_agents_own_doubts_count(project, model):
     assert work(project, model, [BUILD, "DONE_WITH_CONCERNS: no test"]).code == 3
+    model.script = {"Work": [[write("more.py", ""), "DONE_WITH_CONCERNS\n- BLOCKED users see a page"]]}
+    assert project.run("run", "jobs.md", "--allow-concerns").code == 0
     done = work(project, model, ["NEEDS_CONTEXT: which file?"])
     assert (done.code, "which file?" in done.json["reason"]) == (1, True)
 
@@ -189,6 +191,15 @@ def test_complete_joins_a_cut_off_answer_and_is_charged(project, model):
     assert conductor.status().spent_usd > 0
     with pytest.raises(ConductorError, match="refusal"):
         api.complete(conductor, "count")
+
+
+def test_the_same_client_writes_cards(project, model):
+    project.write(
+        ".conductor/roles/beekeeper.md", "---\nname: Beekeeper\ndescription: Bees.\n---\nBe calm.\n"
+    )
+    model.script = {"": [["```markdown\n## project/beekeeper\n\nKeywords: varroa\n\n- treat the hive\n```"]]}
+    assert "Wrote .conductor/registry/cards/" in project.run("cards", "--api").out
+    assert "Every role has a card" in project.run("cards").out
 
 
 def test_without_a_key_nothing_starts(project, model, monkeypatch):

@@ -33,6 +33,9 @@ def steps(repo, text, **given):
         (TWO.format("Role: reviewer\n- Mode: execute"), 6, "cannot change files"),
         (TWO.format("Role: builder\nDo it now."), 7, "is no field"),
         (TWO.format("Checks: tests"), 6, "the tests check has no command"),
+        (TWO.format("Role: builder") + "##Step 3: Three\n", 12, "is not read as a step"),
+        (TWO.format("Role: builder") + "### Step 3: Three\n", 12, "is not read as a step"),
+        (TWO.format("Role: builder") + "## Stpe 3: Three\n- Role: tester\n", 12, "is not read as a step"),
         ("---\nformat: 2\n---\n- a task\n", 2, "upgrade"),
         ("---\nextends: tddd\n---\n", 2, "did you mean 'tdd'"),
         ("---\nparameters:\n  name:\n---\n- greet {name}\n", 2, "--set name=VALUE"),
@@ -60,7 +63,8 @@ def test_a_mistake_is_refused_with_its_line_before_anything_runs(repo, text, lin
         "\ufeff* model: Add the model\r\n* Test it (After: Model, Role: Tester)\r\n",
         "- [ ] **model**: Add the model\n- [ ] Test it\n  - Depends on: model\n  - Role: tester\n",
         "- model：Add the model\n- Test it（after：model；role：tester）\n",
-        "# Jobs\n\n| Id | Task | Needs | Role |\n|--|--|--|--|\n| m | Add the model | - | |\n| t | Test it | m | tester |\n",
+        "# Jobs\n\n| Id | Task | Needs | Role |\n|--|--|--|--|\n"
+        "| m | Add the model | - | |\n| t | Test it | m | tester |\n",
         "Task | After | Role\n---|---|---\nAdd the model | none | auto\nTest it | 1 | tester\n",
     ],
 )
@@ -95,7 +99,7 @@ def test_the_kit_is_clean_and_a_broken_workflow_of_the_project_is_listed(repo):
 
 
 def test_a_project_adds_and_drops_implied_subtasks(repo):
-    rows = "| Subtask | When | Adds |\n|---|---|---|\n| user-model | | |\n| audit | login | Add an audit entry |\n"
+    rows = "| Subtask | When | Adds |\n|---|---|---|\n| user-model | | |\n| audit | login | Audit it |\n"
     repo.write(".conductor/governance/subtasks.md", rows)
     found = with_implied([Step("a", "", "Add logins")], read_implications(repo.project))
     assert [(step.id, step.after) for step in found] == [("a", ()), ("audit", ("a",))]

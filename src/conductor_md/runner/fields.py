@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from conductor_md.governance.policy import MODES
 from conductor_md.project.errors import FileError, suggest
@@ -30,7 +31,7 @@ _ON_STEP = re.compile(r"(.+?) +(?:rejected|disputed +([1-9]\d?))", re.I)
 
 
 def slug(name: str) -> str:
-    return "-".join(re.findall(r"\w+(?:\.\w+)*", name.casefold()))
+    return "-".join(re.findall(r"\w+(?:\.\w+)*", normalize("NFC", name).casefold()))
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:

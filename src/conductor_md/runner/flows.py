@@ -89,6 +89,8 @@ def _values(chain: Sequence[Document], given: Mapping[str, str] | None, has_step
 def _steps(document: Document, heads: list[Section], values: Mapping[str, str]) -> tuple[list[Step], str]:
     """The steps, and the text that belongs to none of them."""
     level = min(head.level for head in heads)
+    if is_marked(document):
+        _refuse_lost_steps(document, level)
     groups: list[list[Section]] = []
     rest: list[Section] = []
     current = rest
@@ -102,6 +104,19 @@ def _steps(document: Document, heads: list[Section], values: Mapping[str, str]) 
     for group in groups:
         steps.append(_step(document, group, steps, values))
     return steps, _prose(rest)
+
+
+def _refuse_lost_steps(document: Document, level: int) -> None:
+    """A slip in a heading would turn a step, with its checks and approval, into mere text."""
+    for section in document.sections:
+        lines = [line for text, line in section.lines() if re.match(r"#+\s*step\s*\d", text, re.I)]
+        headed = bool(_HEADING.fullmatch(section.title))
+        has_fields = section.level and any(_is_field(block.text) for block in section.blocks[:1])
+        if (headed or has_fields) and not (headed and section.level == level):
+            lines.insert(0, section.line)
+        if lines:
+            remedy = f"head it `{'#' * level} Step N: Title`"
+            raise FileError(document.path, lines[0], "this is not read as a step", remedy)
 
 
 def _step(document: Document, group: list[Section], earlier: list[Step], values: Mapping[str, str]) -> Step:

@@ -76,5 +76,6 @@ def _preview(steps: list["Forecast"], as_json: bool) -> int:
         for step in steps
     ]
     print_table(["step", "role", "mode", "tier", "estimate", "after", "gates"], rows)
-    print(f"\nAbout ${total:.2f} (estimated) for one round. Steps marked ? follow a rejection.")
+    legend = " Steps marked ? follow a rejection." * any(step.optional for step in steps)
+    print(f"\nAbout ${total:.2f} (estimated) for one round.{legend}")
     return 0

@@ -1,0 +1,148 @@
+"""How a step ends: judged by Conductor, put to the user, finished or sent back."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from conductor_md.conductor.tasks import Outcome
+from conductor_md.governance.decision import Decision
+from conductor_md.project.files import write_atomically
+from conductor_md.runner import findings, worktree
+from conductor_md.runner.casting import hold
+from conductor_md.runner.judge import Judgement, claim, judge
+from conductor_md.runner.model import Step, Stop
+from conductor_md.runner.runs import IDE, folder, record
+from conductor_md.runner.state import OPEN, Run
+
+if TYPE_CHECKING:
+    from conductor_md.conductor.api import Conductor
+
+
+class Ending:
+    """`stops` says why a step cannot go on."""
+
+    def __init__(self, conductor: "Conductor", run: Run, executor: str) -> None:
+        self._conductor, self.run, self._executor = conductor, run, executor
+        self._tell: Callable[[str], None] = conductor._options.progress or (lambda _: None)
+        self.stops: dict[str, Stop] = {}
+
+    def cancel(self) -> None:
+        for step in self.run.in_phase(*OPEN):
+            self._close(step, "DONE_WITH_CONCERNS", "The run was cancelled.")
+        self._record("run_finished", status="CANCELLED", reason="")
+
+    def _record(self, type: str, **data: Any) -> None:
+        record(self._conductor, self.run, type, **data)
+
+    def _is_open(self, step: Step) -> bool:
+        """Make the step's task the current one, even if an agent has finished it, unless it is BLOCKED."""
+        task = self._conductor._task(self.run[step.id].tasks[-1])
+        if task.status == "BLOCKED" and (stop := hold(self._conductor, task.id)):
+            self.stops[step.id] = stop
+            return False
+        if task.status != "OPEN" or self._executor == IDE:
+            self._conductor.resume(task.id)
+        return True
+
+    def _judge(self, step: Step) -> None:
+        progress = self.run[step.id]
+        task, (status, said) = progress.tasks[-1], claim(progress.result)
+        gave_up = not status.startswith("DONE")
+        found = Judgement("failed", [said]) if gave_up else judge(self._conductor, self.run, step)
+        if found.outcome == "failed":
+            summary = "\n".join(found.reasons)[:2000]
+            if self._is_open(step):
+                ending = "BLOCKED" if gave_up else "FAILED"
+                self._conductor.finish(ending, summary=summary, task=task, call=str(progress.answers))
+            self._tell(f"[{step.id}] not taken: {summary}")
+        self._record("step_judged", step=step.id, **found._asdict())
+
+    def _settle(self, step: Step) -> None:
+        """End a judged step, once the user has had the say that the workflow gives them."""
+        run, progress = self.run, self.run[step.id]
+        target = step.rejects_to if step.rejects_to and not run.named([step.rejects_to])[0].off else ""
+        if progress.outcome == "rejected" and target and progress.rejections >= step.rounds:
+            self._put_to_user(step, target)
+        elif progress.outcome == "rejected":
+            self._finish(step, "rejected", back_to=target)
+        elif step.approval != "after":
+            self._finish(step, "passed")
+        elif answer := self._ask(
+            step, "result", f"Approve the result of {step.title!r}?\n\n{progress.result}"
+        ):
+            if answer["approved"]:
+                self._finish(step, "passed")
+            else:
+                self._finish(step, "rejected", back_to=step.id, feedback=["The user did not approve it."])
+
+    def _put_to_user(self, step: Step, target: str) -> None:
+        """The rounds are used up, so the user sides with the work or with the findings."""
+        run, progress = self.run, self.run[step.id]
+        standing = [f for f in run.findings.values() if f.step == step.id and f.state == "open"]
+        listed = "; ".join(f"{finding.id} {finding.text[:200]}" for finding in standing)
+        reason = f"After {progress.rejections} rounds, {step.title!r} still rejects the work: {listed}"
+        choice = "Approve to take the work as it is, or deny to have these fixed."
+        if (answer := self._ask(step, "rounds", f"{reason}\n{choice}")) is None:
+            return
+        note = f"{answer['by']}: {'dropped' if answer['approved'] else 'upheld'}: {answer['why']}"
+        if answer["approved"]:
+            concerns = [f"{answer['by']} took the work despite {listed}"]
+            self._finish(step, "passed", concerns=concerns, ruled=[f.then("dropped", note) for f in standing])
+        else:
+            ruled = [finding.then("open", note)._replace(binding=True) for finding in standing]
+            self._finish(step, "rejected", back_to=target, ruled=ruled)
+
+    def _ask(self, step: Step, gate: str, reason: str) -> dict[str, Any] | None:
+        """The user's answer, or None while the question waits."""
+        conductor, task = self._conductor, self.run[step.id].tasks[-1]
+        asked = [e.data for e in conductor._log.across("approval_requested") if e.data["task"] == task]
+        for request in (request for request in asked if request["gate"] == gate):
+            if answer := (conductor._log.find("request", request["id"]) or {}).get("answer"):
+                return dict(answer)
+        if self._is_open(step):
+            waiting = conductor._refer_task(conductor._task(task), [Decision(gate, "confirm", reason)])
+            self.stops[step.id] = Stop("WAITING", reason, waiting.request)
+        return None
+
+    def _finish(
+        self,
+        step: Step,
+        outcome: str,
+        *,
+        back_to: str = "",
+        feedback: Sequence[str] = (),
+        concerns: Sequence[str] = (),
+        ruled: Sequence[findings.Finding] = (),
+    ) -> None:
+        run, progress = self.run, self.run[step.id]
+        if progress.phase in OPEN:
+            if outcome == "passed" and step.branch:
+                changed = sorted({path for id in run.steps for path in run[id].changed})
+                text = progress.result.removesuffix(claim(progress.result)[1]).strip()
+                write_atomically(folder(self._conductor, run) / "pull-request.md", text + "\n")
+                worktree.leave_on_branch(self._conductor.root, step.branch, changed, text)
+            doubtful = progress.concerns or concerns or outcome == "rejected"
+            self._close(step, "DONE_WITH_CONCERNS" if doubtful else "DONE", f"{step.title}: {outcome}.")
+            self._tell(f"[{step.id}] {outcome}" + (f", back to {back_to}" if back_to else ""))
+        details = {"back_to": back_to, "feedback": feedback, "concerns": concerns, "findings": ruled}
+        self._record("step_finished", step=step.id, outcome=outcome, **details)
+
+    def _close(self, step: Step, status: str, summary: str) -> None:
+        """End the step's task. `finish` would verify it again, by rules that know no red or parallel step."""
+        conductor = self._conductor
+        task = conductor._task(self.run[step.id].tasks[-1])
+        if task.status in ("OPEN", "BLOCKED"):
+            if task.failures and self.run[step.id].phase == "judged":
+                conductor._unblock(task)  # or they would count against the next step of the same request
+            conductor._close(
+                task._replace(written=tuple(self.run[step.id].changed)),
+                Outcome(task.id, status),
+                status,
+                summary,
+            )
+
+    def _send_back(self) -> None:
+        run = self.run
+        if final := [step for step in run.in_phase("rejected") if not run[step.id].back_to]:
+            self._record("run_finished", status="BLOCKED", reason=f"{final[0].title!r} rejected the work.")
+        else:
+            self._record("run_sent_back", steps=run.to_redo())
