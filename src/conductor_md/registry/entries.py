@@ -15,16 +15,16 @@ from conductor_md.registry.adapt import adapted_parts
 from conductor_md.registry.features import features
 from conductor_md.registry.libraries import Source
 from conductor_md.registry.model import PROJECT, Part, slug
-from conductor_md.registry.walk import SKILL
+from conductor_md.registry.walk import SKILL, is_wanted
 
 _WRITING_TOOLS = ("write", "edit", "multiedit", "notebookedit", "*")
-_BODY_TERMS = 400
+_BODY_TERMS = 250
 
 
 def parse_entry(source: Source, name: str) -> dict[str, Any]:
     """`{"problem": ...}` for a broken file, `{}` for one that is mere documentation."""
     try:
-        return _entry(source, name)
+        return _entry(source, name) if is_wanted(source, name) else {}
     except FileError as error:
         return {"problem": error.problem}
 

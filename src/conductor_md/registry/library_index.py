@@ -30,6 +30,7 @@ class Item(NamedTuple):
     has_engine: bool
     triggers: list[str]
     inferred: dict[str, float]
+    inferred_main: str
 
 
 class LibraryIndex:

@@ -14,6 +14,7 @@ from conductor_md.registry.shard import Contents
 TITLE, SUMMARY, BODY = 3.0, 1.5, 0.25  # BM25F's field weights
 SUMMARY_LENGTH, BODY_LENGTH = 40, 1000  # typical lengths: fixed, so that libraries of any size compare
 SATURATION = 1.5
+SURE = 0.8  # an inferred capability this strong counts as a declared one
 WEAKEST_CAPABILITY = 0.35
 Titles = dict[str, list[list[str]]]
 
@@ -37,7 +38,9 @@ def weigh_library(source: Source, files: dict[str, dict[str, Any]], titles: Titl
         taken.add((entry["is_workflow"], entry["stem"]))
         for term, weight in _weights(entry).items():
             postings[term][len(items)] = weight
-        entry.update(file=file, inferred={} if entry["is_workflow"] else _inferred(entry, phrases))
+        inferred = {} if entry["is_workflow"] else _inferred(entry, phrases)
+        main = next((name for name, strength in inferred.items() if strength >= SURE), "")
+        entry.update(file=file, inferred=inferred, inferred_main=main)
         items.append(Item._make(entry[field] for field in Item._fields))
     return Contents({"items": items, "problems": problems}, postings)
 

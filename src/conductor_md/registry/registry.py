@@ -13,7 +13,6 @@ from conductor_md.registry.library_index import Item, LibraryIndex
 from conductor_md.registry.model import BUILT_IN, PROJECT, Part, Role, Workflow, slug
 from conductor_md.registry.shard import Progress
 
-SURE = 0.8  # an inferred capability this strong counts as a declared one
 FAMILIAR_SHARE = 0.45  # of a library's roles have a sure capability when it is about software work
 FEW = 20  # up to this many, a role that has no capability is taken to be about something else
 
@@ -31,11 +30,8 @@ class Member(NamedTuple):
     item: Item
     cards: list[Entry]
     capabilities: dict[str, float]
+    main_capability: str
     familiarity: float
-
-    @property
-    def main_capability(self) -> str:
-        return next((name for name, strength in self.capabilities.items() if strength >= SURE), "")
 
     @property
     def value(self) -> Role | Workflow:
@@ -59,11 +55,10 @@ class Roster:
         self.by_id = {member.id: member for member in reversed(members)}
         members = [member for member in members if self.by_id[member.id] is member]
         self.successors = _successors(members)
-        self.active = [member for member in members if member.id not in self.successors]
         for old, new in self.successors.items():
-            new.cards.extend(self.by_id[old].cards)
-            if not new.capabilities or new.library.source.name == PROJECT:
-                new.capabilities.update(self.by_id[old].capabilities)
+            self.by_id[new.id] = _inheriting(self.by_id[new.id], self.by_id[old])
+        self.successors = {old: self.by_id[new.id] for old, new in self.successors.items()}
+        self.active = [self.by_id[member.id] for member in members if member.id not in self.successors]
 
     def find(self, name: str) -> list[Member]:
         """Whatever *name* may mean: an id, a stem or a display name, in any letter case."""
@@ -117,20 +112,28 @@ class Registry:
         return role
 
     def _members(self, library: LibraryIndex) -> list[Member]:
-        name, own = library.source.name, self.cards.decks[OWN]
-        deck = self.cards.deck_for(library.source.library.name or name, {item.stem for item in library.items})
+        name, items, own = library.source.name, library.items, self.cards.decks[OWN]
+        deck = self.cards.deck_for(library.source.library.name or name, {item.stem for item in items})
+        recognised = sum(1 for item in items if item.inferred_main)
+        familiar = min(1.0, (recognised + 1) / (FAMILIAR_SHARE * (len(items) + 1))) ** 2
         members = []
-        recognised = sum(max(item.inferred.values(), default=0) >= SURE for item in library.items)
-        familiar = min(1.0, (recognised + 1) / (FAMILIAR_SHARE * (len(library.items) + 1))) ** 2
-        for number, item in enumerate(library.items):
+        for number, item in enumerate(items):
             qualified = f"{name}/{item.stem}"
-            found = (own.get(qualified), own.get(item.stem), deck.get(item.stem))
-            cards = [card for card in found if card and card.is_workflow == item.is_workflow]
-            declared = item.capabilities or [name for card in cards for name in card.capabilities]
+            cards, declared = [], item.capabilities
+            for card in (own.get(qualified), own.get(item.stem), deck.get(item.stem)):
+                if card and card.is_workflow == item.is_workflow:
+                    cards.append(card)
+                    declared = declared or card.capabilities
             # A kit card that lists no capability says that none fits.
-            capabilities = dict.fromkeys(declared, 1.0) if declared or item.stem in deck else item.inferred
-            familiarity = 1.0 if declared else familiar if capabilities or len(library.items) > FEW else 0.0
-            members.append(Member(qualified, library, number, item, cards, dict(capabilities), familiarity))
+            if declared or item.stem in deck:
+                able = (dict.fromkeys(declared, 1.0), declared[0] if declared else "", 1.0)
+            else:
+                able = (
+                    item.inferred,
+                    item.inferred_main,
+                    familiar if item.inferred or len(items) > FEW else 0.0,
+                )
+            members.append(Member(qualified, library, number, item, cards, *able))
         return members
 
 
@@ -149,9 +152,21 @@ def _successors(members: list[Member]) -> dict[str, Member]:
         elif library == BUILT_IN:
             if work in outside and not item.generalist:
                 successors[member.id] = outside[work]
-        elif work and (work not in outside or _fit(member) > _fit(outside[work])):
+        elif (
+            work and member.familiarity > 0.5 and (work not in outside or _fit(member) > _fit(outside[work]))
+        ):
             outside[work] = member
     return successors
+
+
+def _inheriting(new: Member, old: Member) -> Member:
+    """*new* with the cards of the role it replaces, and if it is the project's own, its capabilities too."""
+    new = new._replace(cards=[*new.cards, *old.cards])
+    if new.library.source.name != PROJECT or new.item.capabilities:
+        return new
+    main = old.main_capability or new.main_capability
+    capabilities = old.capabilities | {k: v for k, v in new.capabilities.items() if k not in old.capabilities}
+    return new._replace(capabilities=capabilities, main_capability=main, familiarity=1.0)
 
 
 def _fit(member: Member) -> tuple[bool, float]:

@@ -73,11 +73,11 @@ class Shard:
         """What the recipe's `parse` made of one file."""
         return json.loads(self._db.execute("SELECT parsed FROM files WHERE name = ?", (name,)).fetchone()[0])
 
-    def postings(self, terms: Iterable[str]) -> dict[str, Posting]:
-        """The item numbers and weights of those *terms* that the shard knows."""
-        query = "SELECT term, packed FROM postings WHERE term IN (SELECT value FROM json_each(?))"
+    def postings(self, prefix: str, terms: Iterable[str]) -> dict[str, Posting]:
+        """The item numbers and weights of those *terms* that the shard knows under *prefix*."""
+        query = "SELECT value, packed FROM json_each(?) CROSS JOIN postings ON term = ? || value"
         found = {}
-        for term, packed in self._db.execute(query, (json.dumps(list(terms)),)):
+        for term, packed in self._db.execute(query, (json.dumps(list(terms)), prefix)):
             split = len(packed) // 3
             found[term] = array("H", packed[:split]), array("f", packed[split:])
         return found

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from operator import attrgetter
 
 from conductor_md.project.errors import Problem
 from conductor_md.project.files import stamp
@@ -12,6 +13,12 @@ SKILL = "SKILL.md"
 MAX_FILES = 50_000
 MAX_DEPTH = 12
 _NEVER = frozenset(("node_modules", "fixtures", "__pycache__"))
+
+
+def is_wanted(source: Source, name: str) -> bool:
+    """Whether the library's `Files` and `Skip` admit a file that `walk` found."""
+    rules = source.library
+    return (not rules.files or matches(name, rules.files)) and not matches(name, rules.skip)
 
 
 def walk(source: Source, is_secret: Callable[[str], bool]) -> tuple[dict[str, str], list[Problem]]:
@@ -30,7 +37,7 @@ def walk(source: Source, is_secret: Callable[[str], bool]) -> tuple[dict[str, st
         if is_folder:
             if name.count("/") < depth and not (rules.skip and matches(name, rules.skip)):
                 folders.append(name + "/")
-        elif name[-3:].lower() == ".md" and (not rules.files or matches(name, rules.files)):
+        elif name[-3:].lower() == ".md":
             found[name] = stamp(f"{top}/{name}")
 
     while folders or links:
@@ -40,7 +47,7 @@ def walk(source: Source, is_secret: Callable[[str], bool]) -> tuple[dict[str, st
             prefix = folders.pop()
             try:
                 with os.scandir(f"{top}/{prefix}") as listing:
-                    entries = sorted(listing, key=lambda entry: entry.name)
+                    entries = sorted(listing, key=attrgetter("name"))
             except OSError as error:
                 problems.append(
                     Problem(f"{top}/{prefix}", 1, f"cannot list it ({error.strerror})", "check it")
@@ -66,5 +73,4 @@ def walk(source: Source, is_secret: Callable[[str], bool]) -> tuple[dict[str, st
         elif not any((target + os.sep).startswith(seen + os.sep) for seen in walked):
             walked.add(target)
             take(name, os.path.isdir(target))
-    kept = (name for name in sorted(found) if not (rules.skip and matches(name, rules.skip)))
-    return {name: found[name] for name in kept}, problems
+    return dict(sorted(found.items())), problems

@@ -4,7 +4,7 @@ from conductor_md.registry.card_index import MODE, MODES, NO_ROLE, SMALL_TALK, C
 from conductor_md.registry.features import words
 from conductor_md.registry.phrasing import Cues, phrasing
 from conductor_md.routing.language import MODES as MODE_NAMES
-from conductor_md.routing.lookup import Table
+from conductor_md.routing.lookup import Table, tally
 from conductor_md.routing.reading import Reading
 
 EXECUTE_LEAN = 0.3  # most tasks are execute, more so than among the examples
@@ -23,7 +23,8 @@ class Intent:
         """The mode that the user's own words suggest, given the stem of the *role*. Pastes have no say."""
         if not words(reading.prose):
             return "execute"
-        totals = self._modes.tally(phrasing(reading.prose, self._cues), len(self._cards.entries))
+        put = phrasing(reading.prose, self._cues)
+        totals = tally(self._modes.get(put), put, len(self._cards.entries))
         scores = {
             name: totals[c.number] for name, c in self._cards.decks[MODES].items() if name in MODE_NAMES
         }
@@ -37,6 +38,6 @@ class Intent:
     def small_talk(self, reading: Reading) -> tuple[str, float]:
         """The likeliest no-role card, and the log odds that its words rather than work's were used."""
         said = dict.fromkeys(words(reading.prose), 1.0)
-        totals = self._talk.tally(said, len(self._cards.entries))
+        totals = tally(self._talk.get(said), said, len(self._cards.entries))
         card = max(self._cards.decks[NO_ROLE].values(), key=lambda card: totals[card.number])
         return card.id, totals[card.number]

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
+from operator import mul
 from typing import NamedTuple
 
 from conductor_md.project.words import is_chinese, token_terms, tokens
+from conductor_md.registry.features import features
 from conductor_md.routing.intent import Intent
 from conductor_md.routing.parts import Part, divide
 from conductor_md.routing.query import Query, build_query
@@ -17,11 +19,24 @@ from conductor_md.routing.stacks import Stacks
 TALK_SLOPE, TALK_LEAN = 0.5, 3.0
 LEAST_SCORE = 2.5
 LEAST_SHARE = 0.5  # of the best card's score that a role here must reach
-# Logistic coefficients for "the route is exactly right"; benchmarks/calibration.py fits and checks them.
-BIAS, MARGIN, STRENGTH, DOUBT, SEVERAL = -1.0, 8.0, 0.5, -1.5, -1.0
-CONFIDENT = 0.85
+CONFIDENT = 0.83
 
 Meaning = Callable[[str, Scores], Scores]
+
+
+class Signs(NamedTuple):
+    """What tells a right route from a wrong one."""
+
+    bias: float
+    margin: float  # the square root of the narrowest lead over a runner-up
+    strength: float  # the logarithm of that role's score
+    doubt: float  # about the number of roles
+    length: float  # the logarithm of the number of features
+    coverage: float  # the best role's score over the best card's
+
+
+# A logistic model of "exactly right"; `benchmarks/calibration.py` fits it and checks it.
+COEFFICIENTS = Signs(bias=-2.4, margin=4.1, strength=0.85, doubt=-1.65, length=-0.47, coverage=0.65)
 
 
 class Judgement(NamedTuple):
@@ -31,14 +46,13 @@ class Judgement(NamedTuple):
     query: Query
     scores: Scores
     parts: Sequence[Part] = ()
-    signs: tuple[float, ...] = ()
+    signs: Signs | None = None
 
     @property
     def confidence(self) -> float:
         if not self.signs:
             return 0.0 if self.kind == "unmatched" else 1.0
-        weights = (MARGIN, STRENGTH, DOUBT, SEVERAL)
-        return 1 / (1 + math.exp(-BIAS - sum(w * sign for w, sign in zip(weights, self.signs, strict=True))))
+        return 1 / (1 + math.exp(-sum(map(mul, COEFFICIENTS, self.signs))))
 
 
 class Judge:
@@ -63,22 +77,33 @@ class Judge:
         if not best or scores.total[best[0]] < max(LEAST_SCORE, LEAST_SHARE * max(lexical.cards)):
             return Judgement("unmatched", query, scores)
 
-        def score(piece: str) -> Scores:
-            found = ranker.score(
-                build_query(piece, opens=False), [c for c, path in evidenced.items() if path in piece]
-            )
-            return self._meaning(piece, found) if self._meaning else found
+        def score(piece: str, roles: Sequence[int]) -> list[float]:
+            named = [capability for capability, path in evidenced.items() if path in piece]
+            totals = ranker.score_piece(dict.fromkeys(features(piece)), lexical, roles, named)
+            # Meaning was taken for the whole task, so each piece gets its share of that.
+            share = len(piece) / len(wanted)
+            return [
+                total + share * (scores.total[n] - lexical.total[n])
+                for n, total in zip(roles, totals, strict=True)
+            ]
 
         parts, doubt = divide(reading.clauses, scores, score)
         weakest = min(parts, key=lambda part: part.margin)
-        signs = (weakest.margin, math.log(max(weakest.score, 1)), doubt, len(parts) - 1)
+        signs = Signs(
+            bias=1.0,
+            margin=math.sqrt(min(max(weakest.margin, 0), 1)),
+            strength=math.log(max(weakest.score, 1)),
+            doubt=doubt,
+            length=math.log(len(query) or 1),
+            coverage=min(scores.total[best[0]] / max(*lexical.cards, 1), 2),
+        )
         return Judgement("task", query, scores, parts, signs)
 
-    def standing(self, role: int, text: str, query: Query, scores: Scores) -> Standing:
+    def standing(self, role: int, text: str, scores: Scores) -> Standing:
         capability = self._ranker.capability(role, scores)
-        evidence = self._ranker.evidence(role, query, capability)
+        evidence = self._ranker.evidence(role, scores, capability)
         written = {t: t if is_chinese(t) else word for word in tokens(text)[::-1] for t in token_terms(word)}
-        words = dict.fromkeys(written[t] for t, weight in evidence.items() if weight > 0 and t in written)
+        words = dict.fromkeys(written[t] for t in evidence if t in written)
         return Standing(
             self._ranker.roles[role].id, round(scores.total[role], 1), capability, tuple(words)[:5]
         )

@@ -1,12 +1,14 @@
 """Adding up a query's weights in the index."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from math import log
 
 from conductor_md.registry.shard import Posting, Shard
 from conductor_md.routing.query import Query
 
-MOST_KEPT = 50_000
+MOST_KEPT = 100_000
+COMMON = 0.3  # a term in a larger share of the items costs the most time and tells the least
+Postings = dict[str, Posting]
 
 
 class Table:
@@ -14,31 +16,49 @@ class Table:
 
     def __init__(self, shard: Shard, prefix: str = "") -> None:
         self._shard, self._prefix = shard, prefix
-        self._kept: dict[str, Posting | None] = {}
+        self._asked: set[str] = set()
+        self._kept: Postings = {}
 
-    def get(self, terms: Iterable[str]) -> dict[str, Posting]:
+    def get(self, terms: Collection[str]) -> Postings:
         """The postings of those *terms* that have one, in the order of *terms*."""
-        if len(self._kept) > MOST_KEPT:
-            self._kept.clear()
-        kept, prefix, terms = self._kept, self._prefix, list(terms)
-        if missing := [term for term in terms if term not in kept]:
-            found = self._shard.postings([prefix + term for term in missing])
-            kept.update((term, found.get(prefix + term)) for term in missing)
-        return {term: posting for term in terms if (posting := kept[term])}
+        if len(self._asked) > MOST_KEPT:
+            self._asked, self._kept = set(), {}
+        kept = self._kept
+        if missing := set(terms) - self._asked:
+            self._asked |= missing
+            kept |= self._shard.postings(self._prefix, missing)
+        return {term: kept[term] for term in terms if term in kept}
 
-    def usage(self, terms: Iterable[str]) -> dict[str, int]:
-        return {term: len(numbers) for term, (numbers, _) in self.get(terms).items()}
 
-    def tally(self, query: Query, size: int) -> list[float]:
-        """For each of *size* items, the sum of its weights times the query's."""
-        totals = [0.0] * size
-        for term, (numbers, weights) in self.get(query).items():
-            factor = query[term]
-            for number, weight in zip(numbers, weights, strict=True):
+def tally(postings: Postings, query: Query, size: int) -> list[float]:
+    """For each of *size* items, the sum of its weights times the query's."""
+    totals = [0.0] * size
+    for term, factor in query.items():
+        if term in postings:
+            for number, weight in zip(*postings[term], strict=False):
                 totals[number] += factor * weight
-        return totals
+    return totals
 
 
-def by_rarity(query: Query, usage: dict[str, int], size: int) -> Query:
+def usage(*found: Postings) -> dict[str, int]:
+    """In how many items each term occurs."""
+    counts: dict[str, int] = {}
+    for postings in found:
+        for term, (numbers, _) in postings.items():
+            counts[term] = counts.get(term, 0) + len(numbers)
+    return counts
+
+
+def by_rarity(query: Query, counts: dict[str, int], size: int) -> Query:
     """The known part of *query*, weighed by BM25's inverse document frequency."""
-    return {term: query[term] * math.log(1 + (size - n + 0.5) / (n + 0.5)) for term, n in usage.items()}
+    return {term: query[term] * rarity(n, size) for term, n in counts.items() if n <= COMMON * size}
+
+
+def rarity(count: int, size: int) -> float:
+    return log(1 + (size - count + 0.5) / (count + 0.5))
+
+
+def weight_of(posting: Posting, items: Iterable[int]) -> float:
+    """The largest weight that *posting* gives any of *items*."""
+    numbers, weights = posting
+    return max([weights[numbers.index(item)] for item in items if item in numbers], default=0.0)

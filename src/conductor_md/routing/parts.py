@@ -14,12 +14,13 @@ from conductor_md.routing.reading import AND, AND_THING, COMMA, NEW_PART, REQUES
 
 MOST_ROLES = 3
 MOST_PIECES = 7
-CANDIDATES = 12
+CANDIDATES = 9
 CUT_COST = {NEW_PART: -1.0, REQUEST: 4.0, AND_THING: 7.0, AND: 12.0, SENTENCE: 18.0, COMMA: 18.0}
 STATEMENT_COST = 3.0  # for an opening run that asks for nothing, and may only set the scene
 WEAK_BELOW, WEAK_COST = 15.0, 0.3  # a run that scores little is mostly filler; it pays for each point short
 NOISE = 0.02  # of the whole task's score that each cut must also win back
 CONTEXT = 0.1  # of a role's score for the whole task that it brings to each run
+AFFORDABLE = 0.7  # a cut that costs more than this share of the runner-up's score cannot pay
 PLAIN = 6.0  # a lead this large leaves no doubt about the number of roles
 
 
@@ -39,14 +40,16 @@ class Division(NamedTuple):
     doubt: float
 
 
-def divide(clauses: Sequence[Clause], whole: Scores, score: Callable[[str], Scores]) -> Division:
+def divide(
+    clauses: Sequence[Clause], whole: Scores, score: Callable[[str, Sequence[int]], list[float]]
+) -> Division:
     """The fewest roles that cover the task, in the order in which the task mentions their work."""
     roles = whole.best(CANDIDATES)
     undivided = [_part(roles, [whole.total[role] for role in roles], clauses)]
-    pieces = _pieces(clauses)
+    pieces = _pieces(clauses, AFFORDABLE * undivided[0].score * (1 - undivided[0].margin))
     if len(pieces) < 2:
         return Division(undivided, 0.0)
-    scored = [[total[role] for role in roles] for total in (score(piece.text).total for piece in pieces)]
+    scored = [score(piece.text, roles) for piece in pieces]
     context = [CONTEXT * (whole.total[role] - undivided[0].score) for role in roles]
     runs = {}
     for start in range(len(pieces)):
@@ -76,9 +79,10 @@ def _part(roles: list[int], totals: list[float], clauses: Sequence[Clause]) -> P
     return Part(roles[totals.index(first)], text, first, (first - second) / max(first, 1.0))
 
 
-def _pieces(clauses: Sequence[Clause]) -> list[Clause]:
+def _pieces(clauses: Sequence[Clause], dearest: float) -> list[Clause]:
     """Clauses joined up at their dearest cuts until few are left."""
-    cuts = sorted(range(1, len(clauses)), key=lambda n: CUT_COST[clauses[n].opening])[: MOST_PIECES - 1]
+    affordable = (n for n in range(1, len(clauses)) if CUT_COST[clauses[n].opening] < dearest)
+    cuts = sorted(affordable, key=lambda n: CUT_COST[clauses[n].opening])[: MOST_PIECES - 1]
     runs = (clauses[start:end] for start, end in pairwise([0, *sorted(cuts), len(clauses)]))
     return [
         Clause("\n".join(c.text for c in run), run[0].opening, any(c.asks for c in run))

@@ -2,14 +2,14 @@
 
 from conductor_md.registry.card_index import NO_WORKFLOW, PROCEDURE
 from conductor_md.registry.registry import Member, Registry
-from conductor_md.routing.lookup import Table, by_rarity
+from conductor_md.routing.lookup import Table, by_rarity, tally, usage
 from conductor_md.routing.query import Query
 from conductor_md.routing.rules import stemmed_text
 
-WORDING = 0.25
-LEAST_SCORE = 7.0
+WORDING = 0.8  # for a workflow that has no card
+LEAST_SCORE = 6.0
 OVER_NO_WORKFLOW = 1.15
-OVER_ORDINARY_WORK = 0.55
+OVER_ORDINARY_WORK = 0.48
 FEWEST_TEXTS = 50
 
 
@@ -20,7 +20,11 @@ class Procedures:
         self._cards = Table(registry.cards.shard, PROCEDURE)
         self._count = sum(card.is_workflow for card in self._entries)
         self._none = [card.number for card in self._entries if card.id == NO_WORKFLOW]
-        self._texts = {w.library: Table(w.library.shard) for w in self._roster.active}
+        self._texts = {
+            w.library: Table(w.library.shard)
+            for w in self._roster.active
+            if not (w.cards or w.item.has_engine)
+        }
         self._triggers = [
             (w, t, stemmed_text(t)) for w in self._roster.active if not w.cards for t in w.item.triggers
         ]
@@ -53,13 +57,22 @@ class Procedures:
 
     def score(self, query: Query) -> tuple[list[float], float]:
         """Each workflow's score, and that of wanting none."""
-        cards = self._cards.tally(by_rarity(query, self._cards.usage(query), self._count), len(self._entries))
-        texts = {}
-        for library, table in self._texts.items():
-            size = len(library.items)
-            texts[library] = table.tally(by_rarity(query, table.usage(query), max(size, FEWEST_TEXTS)), size)
+        cards = _scored(self._cards, query, len(self._entries), self._count)
+        texts = {
+            library: _scored(table, query, len(library.items), len(library.items))
+            for library, table in self._texts.items()
+        }
         scores = [
-            max((cards[card.number] for card in w.cards), default=0) + WORDING * texts[w.library][w.number]
+            max([cards[card.number] for card in w.cards])
+            if w.cards
+            else 0
+            if w.item.has_engine
+            else WORDING * texts[w.library][w.number]
             for w in self._roster.active
         ]
         return scores, max((cards[number] for number in self._none), default=0)
+
+
+def _scored(table: Table, query: Query, size: int, count: int) -> list[float]:
+    found = table.get(query)
+    return tally(found, by_rarity(query, usage(found), max(count, FEWEST_TEXTS)), size)

@@ -17,9 +17,8 @@ RESPELT = 0.8
 MOST_RESPELT = 4
 
 
-def build_query(wanted: str, pasted: str = "", excluded: str = "", *, opens: bool = True) -> Query:
-    """*opens* is whether *wanted* is the start of a task rather than a piece of one."""
-    query = {feature: _weight(feature) for feature in (task_features if opens else features)(wanted)}
+def build_query(wanted: str, pasted: str = "", excluded: str = "") -> Query:
+    query = {feature: _weight(feature) for feature in task_features(wanted)}
     if pasted:
         evidence = {f: _weight(f) for f in features(pasted) if f not in query and not f[0].isdigit()}
         share = min(1.0, PASTED_TOTAL / (sum(evidence.values()) or 1)) ** 0.5
@@ -29,9 +28,7 @@ def build_query(wanted: str, pasted: str = "", excluded: str = "", *, opens: boo
     return query
 
 
-def respellings(
-    text: str, unknown: Collection[str], usage: Callable[[Iterable[str]], dict[str, int]]
-) -> Query:
+def respellings(text: str, unknown: Collection[str], usage: Callable[[set[str]], dict[str, int]]) -> Query:
     """For words of *text* whose terms are *unknown*: the commonest known term one slip away."""
     words = (word for word in tokens(text) if 5 <= len(word) <= 16 and word.isalpha() and word.islower())
     found: Query = {}

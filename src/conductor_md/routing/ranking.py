@@ -4,15 +4,14 @@ Three things speak for a role: its own cards, the cards of its capabilities, and
 The stronger of the first two leads, so that roles with and without cards compare.
 """
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from conductor_md.registry.card_index import CAPABILITIES, MODES, NO_ROLE
+from conductor_md.registry.card_index import CAPABILITIES, MODES, NO_ROLE, Entry
 from conductor_md.registry.fallbacks import Fallbacks
 from conductor_md.registry.model import PROJECT
 from conductor_md.registry.registry import Member, Registry
-from conductor_md.routing.lookup import Table, by_rarity
+from conductor_md.routing.lookup import Postings, Table, by_rarity, rarity, tally, usage, weight_of
 from conductor_md.routing.query import Query, respellings
 
 SECOND_OPINION = 0.4  # the weaker of card and capability
@@ -20,10 +19,20 @@ WORDING_WITH_CARDS, WORDING_WITH_CAPABILITIES, WORDING_WITH_NEITHER = 0.25, 0.5,
 FAMILY = 0.2  # of its family's score that a capability takes on
 MEMBER_OF_FAMILY = 0.8  # how well a role for a whole family covers one member
 STANDING_IN = 0.7  # how well the nearest role covers a capability that no role has
+NEGLIGIBLE = 0.15
 PATH = 3.5
 OTHER_STACK = 0.8
 PREFERRED = 1.25  # a project's own role, or one that the scenario favours
 FEWEST_TEXTS = 150  # a smaller library is weighed as if it had this many roles
+
+
+class Found(NamedTuple):
+    """What the index holds on a query's terms, and the query weighed by their rarity there."""
+
+    cards: Postings
+    rare_in_cards: Query
+    texts: list[Postings]
+    rare_in_texts: Query
 
 
 class Scores(NamedTuple):
@@ -32,6 +41,7 @@ class Scores(NamedTuple):
     total: list[float]
     cards: list[float]
     wording: list[float]
+    found: Found
 
     def best(self, count: int) -> list[int]:
         return sorted(range(len(self.total)), key=self.total.__getitem__, reverse=True)[:count]
@@ -56,74 +66,78 @@ class Ranker:
         self._text_numbers = [starts[role.library] + role.number for role in self.roles]
         self._own_cards = [(n, card.number) for n, role in enumerate(self.roles) for card in role.cards]
         self._wording = list(map(_wording_weight, self.roles))
+        favoured = frozenset(favoured)
         self._factors = [_factor(role, absent, favoured) for role in self.roles]
 
         known = cards.capabilities
         self._families = [(c.number, known[c.family].number) for c in known.values() if c.family in known]
-        members: dict[str, list[str]] = {}
-        for capability in known.values():
-            members.setdefault(capability.family, []).append(capability.id)
-        self._links = []
-        for n, role in enumerate(self.roles):
-            covered = {
-                m: s * MEMBER_OF_FAMILY for c, s in role.capabilities.items() for m in members.get(c, ())
-            }
-            for name, strength in (covered | role.capabilities).items():
-                if name in known:
-                    self._links.append(
-                        (
-                            n,
-                            known[name].number,
-                            strength * role.familiarity * (OTHER_STACK if name in absent else 1),
-                        )
-                    )
-
-        linked, places = (
-            {card for _, card, _ in self._links},
-            {role.id: n for n, role in enumerate(self.roles)},
-        )
-        for capability in known.values():
-            if capability.number not in linked and (role := fallbacks.nearest(capability.id)):
-                self._links.append((places[role.id], capability.number, STANDING_IN * role.familiarity))
+        self._holders = _holders(self.roles, known, fallbacks, absent)
+        self._held_by: dict[int, list[tuple[int, float]]] = {}
 
     def respelt(self, text: str, query: Query) -> Query:
         """*query* with the likely meaning of each word of *text* that no card and no role has."""
-        unknown = query.keys() - self._cards.get(query).keys()
-        for table, _ in self._texts:
-            unknown -= table.get(query).keys()
-        return respellings(text, unknown, self._cards.usage) | query
+        known = self._cards.get(query)
+        unknown = {term for term in query if term not in known and term.isalpha() and term.isascii()}
+        for table, _ in self._texts if unknown else ():
+            unknown -= table.get(unknown).keys()
+        return (
+            respellings(text, unknown, lambda terms: usage(self._cards.get(terms))) | query
+            if unknown
+            else query
+        )
 
     def score(self, query: Query, evidenced: Collection[str] = ()) -> Scores:
         """*evidenced* are the capabilities that the task's paths speak for."""
-        rare = by_rarity(query, self._cards.usage(query), self._card_count)
-        cards = self._cards.tally(rare, len(self._index.entries))
-        for name in evidenced:
-            if capability := self._index.capabilities.get(name):
-                cards[capability.number] += PATH
-        for member, family in self._families:
-            cards[member] += FAMILY * (cards[family] - cards[member]) if cards[family] > cards[member] else 0
+        plain = [
+            term for term in query if term[0] != "^" and " _" not in term
+        ]  # no role's text has the others
+        in_cards, in_texts = self._cards.get(query), [table.get(plain) for table, _ in self._texts]
+        found = Found(
+            in_cards,
+            by_rarity(query, usage(in_cards), self._card_count),
+            in_texts,
+            by_rarity(query, usage(*in_texts), self._text_count),
+        )
+        cards = self._card_scores(found.cards, found.rare_in_cards, evidenced)
         own, able = [0.0] * len(self.roles), [0.0] * len(self.roles)
         for n, card in self._own_cards:
             if cards[card] > own[n]:
                 own[n] = cards[card]
-        for n, card, strength in self._links:
-            if cards[card] * strength > able[n]:
-                able[n] = cards[card] * strength
-        rare = self._rare_in_wording(query)
-        texts = [score for table, size in self._texts for score in table.tally(rare, size)]
+        floor = NEGLIGIBLE * max(cards)  # further below the best card, a capability changes no shortlist
+        for card, holders in self._holders.items():
+            if (score := cards[card]) > floor:
+                for n, strength in holders.items():
+                    if score * strength > able[n]:
+                        able[n] = score * strength
+        texts = self._text_scores(found.texts, found.rare_in_texts)
         wording = [texts[number] for number in self._text_numbers]
-        total = [
-            factor * ((a + SECOND_OPINION * b if a > b else b + SECOND_OPINION * a) + share * text)
-            for a, b, text, share, factor in zip(
-                own, able, wording, self._wording, self._factors, strict=True
-            )
-        ]
-        return Scores(total, cards, wording)
+        return Scores(
+            list(map(_blend, own, able, wording, self._wording, self._factors)), cards, wording, found
+        )
+
+    def score_piece(
+        self, terms: Collection[str], whole: Scores, roles: Sequence[int], evidenced: Collection[str]
+    ) -> list[float]:
+        """The totals of a few *roles* for the piece of a task that holds *terms*."""
+        found = whole.found
+        in_cards, in_texts = (
+            {t: rare[t] for t in terms if t in rare} for rare in (found.rare_in_cards, found.rare_in_texts)
+        )
+        cards, texts = (
+            self._card_scores(found.cards, in_cards, evidenced),
+            self._text_scores(found.texts, in_texts),
+        )
+        totals = []
+        for n in roles:
+            own = max([cards[card.number] for card in self.roles[n].cards], default=0.0)
+            able = max([cards[card] * strength for card, strength in self._held(n)], default=0.0)
+            totals.append(_blend(own, able, texts[self._text_numbers[n]], self._wording[n], self._factors[n]))
+        return totals
 
     def rarity(self, terms: set[str]) -> Query:
         """How telling each term is; most of all one that no card has."""
-        usage = dict.fromkeys(terms, 1) | self._cards.usage(terms)
-        return by_rarity(dict.fromkeys(terms, 1.0), usage, self._card_count)
+        counts = usage(self._cards.get(terms))
+        return {term: rarity(counts.get(term, 1), self._card_count) for term in terms}
 
     def best_card(self, scores: Scores) -> tuple[str, float]:
         """The card that fits best, whether or not a role here has it."""
@@ -133,32 +147,71 @@ class Ranker:
 
     def capability(self, n: int, scores: Scores) -> str:
         """The capability that does most for role *n*, if any does."""
-        mine = ((scores.cards[card] * strength, card) for role, card, strength in self._links if role == n)
+        mine = ((scores.cards[card] * strength, card) for card, strength in self._held(n))
         score, card = max(mine, default=(0.0, 0))
         return self._index.entries[card].id if score > 0 else ""
 
-    def evidence(self, n: int, query: Query, capability: str) -> dict[str, float]:
-        """How much each term of *query* does for role *n*, most first."""
-        role, found = self.roles[n], dict.fromkeys(query, 0.0)
+    def evidence(self, n: int, scores: Scores, capability: str) -> list[str]:
+        """The single terms that speak for role *n*, the most telling first."""
+        role, found = self.roles[n], scores.found
         numbers = [card.number for card in role.cards]
         numbers += [self._index.capabilities[capability].number] if capability else []
-        text, _ = self._texts[self._libraries.index(role.library)]
-        in_cards = by_rarity(query, self._cards.usage(query), self._card_count)
-        sides: Sequence[tuple[Table, Query, list[int], float]] = (
-            (self._cards, in_cards, numbers, 1.0),
-            (text, self._rare_in_wording(query), [role.number], self._wording[n]),
-        )
-        for table, rare, mine, share in sides:
-            for term, (items, weights) in table.get(rare).items():
-                weight = max((weights[items.index(item)] for item in mine if item in items), default=0)
-                found[term] += share * rare[term] * weight
-        return dict(sorted((pair for pair in found.items() if pair[1]), key=lambda pair: -pair[1]))
+        text = found.texts[self._libraries.index(role.library)]
+        worth = {
+            t: w * weight_of(found.cards[t], numbers) for t, w in found.rare_in_cards.items() if " " not in t
+        }
+        for term, weight in found.rare_in_texts.items():
+            if term in text and " " not in term:
+                worth[term] = worth.get(term, 0) + self._wording[n] * weight * weight_of(
+                    text[term], [role.number]
+                )
+        return sorted((term for term in worth if worth[term] > 0), key=lambda term: -worth[term])
 
-    def _rare_in_wording(self, query: Query) -> Query:
-        usage: Counter[str] = Counter()
-        for table, _ in self._texts:
-            usage.update(table.usage(query))
-        return by_rarity(query, usage, self._text_count)
+    def _card_scores(self, postings: Postings, query: Query, evidenced: Collection[str]) -> list[float]:
+        cards = tally(postings, query, len(self._index.entries))
+        for name in evidenced:
+            if capability := self._index.capabilities.get(name):
+                cards[capability.number] += PATH
+        for member, family in self._families:
+            if cards[family] > cards[member]:
+                cards[member] += FAMILY * (cards[family] - cards[member])
+        return cards
+
+    def _text_scores(self, postings: list[Postings], query: Query) -> list[float]:
+        scores: list[float] = []
+        for found, (_, size) in zip(postings, self._texts, strict=True):
+            scores += tally(found, query, size)
+        return scores
+
+    def _held(self, n: int) -> list[tuple[int, float]]:
+        """The capability cards that role *n* covers, and how well."""
+        if n not in self._held_by:
+            self._held_by[n] = [(card, held[n]) for card, held in self._holders.items() if n in held]
+        return self._held_by[n]
+
+
+def _blend(own: float, able: float, text: float, share: float, factor: float) -> float:
+    cards = own + SECOND_OPINION * able if own > able else able + SECOND_OPINION * own
+    return factor * (cards + share * text)
+
+
+def _holders(
+    roles: list[Member], known: dict[str, Entry], fallbacks: Fallbacks, absent: Collection[str]
+) -> dict[int, dict[int, float]]:
+    """For the number of each capability's card, how well each role covers it."""
+    direct: dict[str, dict[int, float]] = {name: {} for name in known}
+    for n, role in enumerate(roles):
+        for name, strength in role.capabilities.items():
+            if name in direct:
+                direct[name][n] = strength * role.familiarity
+    places, holders = {role.id: n for n, role in enumerate(roles)}, {}
+    for name, card in known.items():
+        family = direct.get(card.family, {})
+        held = {n: strength * MEMBER_OF_FAMILY for n, strength in family.items()} | direct[name]
+        if not held and (nearest := fallbacks.nearest(name)):
+            held = {places[nearest.id]: STANDING_IN * nearest.familiarity}
+        holders[card.number] = {n: s * OTHER_STACK for n, s in held.items()} if name in absent else held
+    return holders
 
 
 def _wording_weight(role: Member) -> float:
@@ -167,7 +220,6 @@ def _wording_weight(role: Member) -> float:
     return WORDING_WITH_NEITHER + role.familiarity * (WORDING_WITH_CAPABILITIES - WORDING_WITH_NEITHER)
 
 
-def _factor(role: Member, absent: Collection[str], favoured: Collection[str]) -> float:
-    main = role.main_capability
-    preferred = role.library.source.name == PROJECT or any(name in favoured for name in role.capabilities)
-    return (PREFERRED if preferred else 1) * (OTHER_STACK if main in absent else 1)
+def _factor(role: Member, absent: Collection[str], favoured: frozenset[str]) -> float:
+    preferred = role.library.source.name == PROJECT or not favoured.isdisjoint(role.capabilities)
+    return (PREFERRED if preferred else 1) * (OTHER_STACK if role.main_capability in absent else 1)

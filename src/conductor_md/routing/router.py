@@ -91,9 +91,9 @@ class Router:
     def standings(self, request: Request) -> tuple[Standing, ...]:
         """The best candidates by ranking alone, each with its evidence."""
         reading = read_task(request.task, self._language)
-        _, query, scores, *_ = self._judge.judge(reading, [self._relative(path) for path in request.paths])
+        scores = self._judge.judge(reading, [self._relative(path) for path in request.paths]).scores
         text = f"{reading.wanted}\n{reading.pasted}"
-        return tuple(self._judge.standing(n, text, query, scores) for n in scores.best(SHORTLIST))
+        return tuple(self._judge.standing(n, text, scores) for n in scores.best(SHORTLIST))
 
     def _mode(self, request: Request, reading: Reading, role: str) -> tuple[str, bool, str]:
         mode = request.mode.lower() if request.mode else reading.mode
@@ -163,7 +163,7 @@ class Router:
         if part is None:
             return []
         text = part.text if len(judgement.parts) > 1 else f"{part.text}\n{reading.pasted}"
-        standing = self._judge.standing(part.role, text, judgement.query, judgement.scores)
+        standing = self._judge.standing(part.role, text, judgement.scores)
         why = f"fits {', '.join(standing.words) or 'the task'}"
         why += f" ({standing.capability})" if standing.capability else ""
         return [Pick(self._ranker.roles[part.role], why, ranked=True)]
