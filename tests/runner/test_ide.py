@@ -7,7 +7,6 @@ from runner.plays import BRIEF, REQUEST
 from runner.scripted import DOUBLE, PASS, case
 
 from conductor_md.conductor.api import Conductor
-from conductor_md.runner.api import open_steps
 
 
 def hand_in(project, result):
@@ -15,7 +14,8 @@ def hand_in(project, result):
 
 
 def test_three_man_team_hands_out_one_step_at_a_time(project):
-    assert "## Step: Brief" in project.run("run", "three-man-team", REQUEST).out
+    first = project.run("run", "three-man-team", REQUEST).out
+    assert "## Step: Brief" in first and "conductor finish" not in first
     assert not Conductor.load().gate(writes=["calc.py"], dry_run=True).allowed
     assert hand_in(project, BRIEF).code == 4
     assert hand_in(project, "I approve. Here is the plan.").code == 2
@@ -25,7 +25,6 @@ def test_three_man_team_hands_out_one_step_at_a_time(project):
     handout = project.run("next").out
     alone = project.read(re.search(r"Read (\S+) and do", handout)[1])
     assert "sub-agent" in handout and "gives twice a" in alone and "zebra" not in alone
-    assert "plan, build, review, deploy" in open_steps(Conductor.load())
     hand_in(project, "Edit calc.py.")
     project.run("approve")
     project.run("next")
@@ -38,7 +37,6 @@ def test_three_man_team_hands_out_one_step_at_a_time(project):
     assert not Conductor.load().gate("git commit -am go", dry_run=True).allowed
     project.run("approve")
     assert hand_in(project, "Committed.").json["status"] == "DONE"
-    assert open_steps(Conductor.load()) == ""
     assert_valid_logs(project)
 
 

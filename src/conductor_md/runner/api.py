@@ -82,21 +82,6 @@ def cancel(conductor: "Conductor", run: str | None = None) -> "Report":
     return Driver(conductor, IDE).cancel(find_run(conductor, run))
 
 
-def open_steps(conductor: "Conductor") -> str:
-    """One line on the latest open run, for an agent that has lost its context; "" if there is none."""
-    if len(conductor._log.across("run_started")) == len(conductor._log.across("run_finished")):
-        return ""
-    from conductor_md.runner.runs import IDE, load_runs
-    from conductor_md.runner.state import OPEN
-    from conductor_md.runner.wording import say
-
-    for found in reversed(load_runs(conductor)):
-        if found.executor == IDE:
-            steps = ", ".join(step.id for step in found.in_phase(*OPEN, "pending") if not step.off)
-            return say(conductor, "run open", workflow=found.flow.name, steps=steps)
-    return ""
-
-
 def complete(conductor: "Conductor", prompt: str, *, tier: str = "standard") -> str:
     """One answer from the Anthropic API, without tools. It is charged to the session, within its budget."""
     from conductor_md.governance.task_gates import budget_gate

@@ -34,13 +34,15 @@ def prompt_for(conductor: "Conductor", run: Run, step: Step, room: int) -> str:
     parts += _corrections(conductor, run, step)
     extra = load_secrets(conductor._project).redact("\n\n".join(filter(None, parts)))
     cap = MAX_CHARS + len(extra.encode())
-    if not step.fresh:
+    if step.fresh:  # memory and the code map are looked up by the request, which this step is not to see
+        checklist = conductor._rules(route.profile).checklist
+        material = Material(conductor._registry, conductor.root, conductor._say, (), (), checklist, (), extra)
+        text = compose(route._replace(task=step.title), material, cap)
+    else:
         request = f"\n\n## The whole request\n\n{run.flow.request}" if _is_cut(run, step) else ""
-        return conductor.bundle(route, max_chars=cap + len(request.encode()), extra=extra + request).text
-    # Memory and the code map are looked up by the request, which a fresh step is not to see.
-    checklist = conductor._rules(route.profile).checklist
-    material = Material(conductor._registry, conductor.root, conductor._say, (), (), checklist, (), extra)
-    return compose(route._replace(task=step.title), material, cap)
+        text = conductor.bundle(route, max_chars=cap + len(request.encode()), extra=extra + request).text
+    # A step's task is the engine's to finish.
+    return text.replace(conductor._say("commands") + "\n\n", "")
 
 
 def _is_cut(run: Run, step: Step) -> bool:

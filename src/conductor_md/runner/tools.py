@@ -53,7 +53,7 @@ class Tools:
         """Put a project's own tool to the gates, by its `command` and `path` arguments."""
         if tool in self._own:
             command, path = arguments.get("command"), None if _only_reads(tool) else arguments.get("path")
-            self._gate(command and str(command), [str(path)] if path else [])
+            self._gate(command and str(command), [str(path)] if path else [], Path.cwd())
 
     def shorten(self, output: str) -> str:
         """*output* without secrets. Of a long one, the lines that tell of failure and the last ones."""
@@ -123,8 +123,10 @@ class Tools:
             raise Stopped(decision)
         return "The questions are answered."
 
-    def _gate(self, command: str | None, writes: Sequence[str]) -> None:
-        if not (decision := self._conductor.gate(command, writes=writes, task=self._job.task)).allowed:
+    def _gate(self, command: str | None, writes: Sequence[str], cwd: Path | None = None) -> None:
+        if not (
+            decision := self._conductor.gate(command, writes=writes, cwd=cwd, task=self._job.task)
+        ).allowed:
             raise Stopped(decision)
 
     def _readable(self, path: str) -> Path:
