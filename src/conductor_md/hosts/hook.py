@@ -10,7 +10,8 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from pathlib import Path
 
 from conductor_md.hosts.dialects import DIALECTS, Dialect, Json, Reply, caller
 from conductor_md.hosts.payloads import Call, read_call
@@ -18,12 +19,22 @@ from conductor_md.hosts.traces import Traces
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.root import Project
 
-if TYPE_CHECKING:
-    from conductor_md.hosts.turns import Turns
-
 EVENTS = ("start", "prompt", "tool", "ran", "compact", "stop")
 MAX_BYTES = 50_000_000
 REPLAY_SECONDS = 2
+
+
+class _Brief(Project):
+    """A project for one event, which checks each of its local folders only once."""
+
+    @cached_property
+    def _checked(self) -> dict[str, Path]:
+        return {}
+
+    def local_dir(self, name: str) -> Path:
+        if name not in self._checked:
+            self._checked[name] = super().local_dir(name)
+        return self._checked[name]
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -38,7 +49,7 @@ def main(arguments: Sequence[str]) -> int:
         dialect, call = caller(named, payload), read_call(payload)
         call = call._replace(transcript=call.transcript or dialect.transcript(call.session))
         project = _project(call)
-        reply = _answer(project, named, dialect, event, call, payload) if project else Reply()
+        reply = _answer(_Brief(*project), named, dialect, event, call, payload) if project else Reply()
     except Exception as error:  # noqa: BLE001 - a crash would block one host and pass unseen in another
         cause = str(error) if isinstance(error, ConductorError) else f"{type(error).__name__}: {error}"
         warning = f"[Conductor] failed: {cause[:500]}. Run `conductor doctor`."
@@ -78,34 +89,17 @@ def _project(call: Call | None) -> Project | None:
 
 def _answer(project: Project, named: str, dialect: Dialect, event: str, call: Call, payload: Json) -> Reply:
     traces, host = Traces(project), dialect.name
-    if named == "claude" != host and (traces.fired(host, "prompt") or (0, None))[1] == call.session:
+    borrowed = named == "claude" != host
+    if borrowed and (traces.fired(host, "prompt") or (0, None))[1] == call.session:
         return Reply()  # this host's own hooks are at work in this session
     if os.environ.get("CONDUCTOR_TASK"):  # a workflow's step: its runner starts, meters and ends the task
         if event not in ("tool", "ran"):
             return Reply()
         call = call._replace(session=os.environ.get("CONDUCTOR_SESSION", ""), transcript="")
-    reply = Reply()
-    if event == "tool":
-        reply = _before_tool(project, dialect, call, payload)
-    elif event == "ran":
-        result = payload.get("toolResult") or {}
-        request = traces.take_asked((call.session, call.id, call.command, call.writes))
-        if request and result.get("resultType", "success") == "success":
-            _open(project, dialect, call).approved_in_host(request, call)
-    elif event == "prompt":
-        if not (dialect.replays_stop and _replays_stop(project, host, call)):
-            reply = _open(project, dialect, call).on_prompt(call)
-    elif event == "stop":
-        reply = _open(project, dialect, call).on_stop(call)
-    else:
-        conductor = _open(project, dialect, call)
-        if payload.get("initialPrompt") or payload.get(
-            "initial_prompt"
-        ):  # its hook is running beside this one
-            reply = conductor.greet()
-        else:
-            reply = conductor.on_start(restore=event == "start")
-    borrowed = named == "claude" != host
+    if event == "prompt" and dialect.replays_stop and _replays_stop(project, host, call):
+        return Reply()
+    handle = {"tool": _before_tool, "ran": _after_tool}.get(event) or partial(_in_turn, event)
+    reply = handle(project, dialect, call, payload)
     traces.mark_fired(host, event, "" if borrowed else call.session)
     return reply
 
@@ -115,17 +109,34 @@ def _before_tool(project: Project, dialect: Dialect, call: Call, payload: Json) 
         return Reply()
     from conductor_md.hosts.guarding import Guarding
 
-    conductor = Guarding.open(project, dialect, call.session)
-    reply, request = conductor.before_tool(call, can_ask=dialect.asks(payload))
+    with Guarding.opened(project, dialect, call.session) as conductor:
+        reply, request = conductor.before_tool(call, can_ask=dialect.asks(payload))
     if reply.ask and request:
-        Traces(project).mark_asked((call.session, call.id, call.command, call.writes), request)
+        Traces(project).mark_asked(call, request)
     return reply
 
 
-def _open(project: Project, dialect: Dialect, call: Call) -> "Turns":
+def _after_tool(project: Project, dialect: Dialect, call: Call, payload: Json) -> Reply:
+    request, result = Traces(project).take_asked(call), payload.get("toolResult") or {}
+    if request and result.get("resultType", "success") == "success":
+        from conductor_md.hosts.guarding import Guarding
+
+        with Guarding.opened(project, dialect, call.session) as conductor:
+            conductor.approved_in_host(request, call)
+    return Reply()
+
+
+def _in_turn(event: str, project: Project, dialect: Dialect, call: Call, payload: Json) -> Reply:
     from conductor_md.hosts.turns import Turns
 
-    return Turns.open(project, dialect, call.session)
+    with Turns.opened(project, dialect, call.session) as conductor:
+        if event == "prompt":
+            return conductor.on_prompt(call)
+        if event == "stop":
+            return conductor.on_stop(call)
+        if payload.get("initialPrompt") or payload.get("initial_prompt"):  # its hook runs beside this one
+            return conductor.greet()
+        return conductor.on_start(restore=event == "start")
 
 
 def _replays_stop(project: Project, host: str, call: Call) -> bool:

@@ -1,5 +1,8 @@
 """The part of `Conductor` that every hook needs: the host's session, and whether it is paused."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -16,13 +19,17 @@ PAUSES_READ = 200
 
 class Hosted(Spending):
     _dialect: Dialect
+    _itself: object
 
     @classmethod
-    def open(cls, project: Project, dialect: Dialect, session: str) -> Self:
-        """Act in the conversation *session* of the host that speaks *dialect*."""
+    @contextmanager
+    def opened(cls, project: Project, dialect: Dialect, session: str) -> Iterator[Self]:
+        """Act, for one event, in the conversation *session* of the host that speaks *dialect*."""
         conductor = cls(project, Options(session=session or None))
         conductor._dialect = dialect
-        return conductor
+        conductor._itself = conductor  # left to the collector, so that a hook exits without freeing the index
+        with conductor._log.store.synced_once():
+            yield conductor
 
     def pause(self, paused: bool = True, *, everywhere: bool) -> None:
         """Turn routing and gates off or on, for this conversation or *everywhere* in this worktree."""
@@ -42,5 +49,5 @@ class Hosted(Spending):
         return Chat(self._project)
 
     def _meter(self, transcript: str) -> None:
-        if transcript:
+        if os.path.exists(transcript):
             self.record_usage(self._dialect.name, transcript)

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from conductor_md.hosts.payloads import Call
 from conductor_md.project.cache import short_key
 from conductor_md.project.root import Project
 
@@ -23,20 +24,20 @@ class Traces:
             return path.stat().st_mtime, path.read_bytes().decode(errors="replace")
         return None
 
-    def mark_asked(self, action: tuple[object, ...], request: str) -> None:
-        """The host is putting *action* to the user, so if it runs, *request* was approved."""
-        self._write(self._asked(action).name, request)
+    def mark_asked(self, call: Call, request: str) -> None:
+        """The host is putting *call* to the user, so if it runs, *request* was approved."""
+        self._write(self._asked(call).name, request)
 
-    def take_asked(self, action: tuple[object, ...]) -> str | None:
+    def take_asked(self, call: Call) -> str | None:
         with suppress(OSError):
-            request = self._asked(action).read_bytes().decode(errors="replace")
+            request = self._asked(call).read_bytes().decode(errors="replace")
             self._project.local_dir("state")  # refuses a folder that came with a clone
-            self._asked(action).unlink()
+            self._asked(call).unlink()
             return request
         return None
 
-    def _asked(self, action: tuple[object, ...]) -> Path:
-        return self._folder / f"asked-{short_key(*action)}"
+    def _asked(self, call: Call) -> Path:
+        return self._folder / f"asked-{short_key(call.session, call.id, call.command, call.writes)}"
 
     def _write(self, name: str, text: str) -> None:
         with suppress(OSError):

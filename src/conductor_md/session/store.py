@@ -44,6 +44,7 @@ class Store:
         self.project = project
         self.folder = project.home / "state"
         self._index: Index | None = None
+        self._unsynced: set[Path] | None = None
 
     def path(self, session: str, archived: bool = False) -> Path:
         return self.folder / ("archive" if archived else "sessions") / f"{session}.jsonl"
@@ -58,6 +59,19 @@ class Store:
         if self._index is None or self._index.path is None or self._index.replaced:
             self._index = None
         return self._open(to_write=True).locked()
+
+    @contextmanager
+    def synced_once(self) -> Iterator[None]:
+        """Wait for the disk once, at the end of the block, and not after each of its events."""
+        paths: set[Path] = set()
+        self._unsynced = paths
+        try:
+            yield
+        finally:
+            self._unsynced = None
+            for path in paths:
+                with _writing(path), path.open("ab") as file:
+                    os.fsync(file.fileno())
 
     def head(self, session: str) -> Head:
         """Bring the index up to date with one log."""
@@ -201,7 +215,9 @@ class Store:
         )
         line = events.encode(event, once)
         path = self.path(head.session, head.archived)
-        size = _append(path, line)
+        size = _append(path, line, sync=self._unsynced is None)
+        if self._unsynced is not None:
+            self._unsynced.add(path)
         event = event._replace(data=json.loads(line)["data"], hash=line[-67:-3].decode())
         self._save(self._note(head, event, once)._replace(size=size))
         return event
@@ -221,7 +237,7 @@ class Store:
         return head
 
 
-def _append(path: Path, line: bytes) -> int:
+def _append(path: Path, line: bytes, *, sync: bool) -> int:
     """Put *line* on the disk, or leave the file as it was. Returns the new size."""
     with _writing(path):
         path.parent.mkdir(exist_ok=True)
@@ -232,7 +248,8 @@ def _append(path: Path, line: bytes) -> int:
             try:
                 while rest:
                     rest = rest[file.write(rest) :]
-                os.fsync(file.fileno())
+                if sync:
+                    os.fsync(file.fileno())
             except OSError:
                 file.truncate(size)
                 raise

@@ -15,7 +15,6 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from hashlib import sha1
 from pathlib import Path
 
 from conductor_md.project.errors import ConductorError
@@ -206,6 +205,8 @@ class Snapshots:
         readable = stat.S_ISLNK(status.st_mode) or (fits and os.access(place, os.R_OK))
         if readable and not self._secrets.is_secret_file(path):
             return ""
+        from hashlib import sha1
+
         mark = sha1(f"{status.st_size} {status.st_mtime_ns}".encode(), usedforsecurity=False)
         return f"{NOT_COPIED} {mark.hexdigest()}"
 
