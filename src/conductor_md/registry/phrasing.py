@@ -40,7 +40,8 @@ def phrasing(text: str, cues: Cues) -> dict[str, float]:
 
 def _cue_at(clause: list[str], at: int, cues: dict[str, str]) -> list[str]:
     """The mode of the longest cue that starts at `clause[at]`. A cue's beginnings map to no mode."""
-    phrase, found = "", []
+    phrase = ""
+    found: list[str] = []
     for word in clause[at : at + LONGEST_CUE]:
         phrase = f"{phrase} {word}".lstrip()
         if phrase not in cues:

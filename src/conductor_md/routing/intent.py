@@ -29,7 +29,7 @@ class Intent:
             name: totals[c.number] for name, c in self._cards.decks[MODES].items() if name in MODE_NAMES
         }
         scores["execute"] += EXECUTE_LEAN
-        for mode in {self._leanings.get(word) for word in role.split("-")} & scores.keys():
+        for mode in {self._leanings.get(word, "") for word in role.split("-")} & scores.keys():
             scores[mode] += ROLE_LEAN
         if reading.no_changes:
             del scores["execute"]
