@@ -10,7 +10,7 @@ from conductor_md.project.errors import FileError
 from conductor_md.project.words import terms
 from conductor_md.registry import card_index as index
 from conductor_md.registry.cards import read_cards
-from conductor_md.registry.features import features, task_features, words
+from conductor_md.registry.features import features, spoken, task_features
 from conductor_md.registry.learning import fit_classifier
 from conductor_md.registry.model import slug
 from conductor_md.registry.phrasing import Cues, cue_table, phrasing
@@ -35,9 +35,9 @@ def parse_cards(path: Path, deck: str) -> Parsed:
         for texts, read, weight in () if deck in (index.MODES, index.NO_ROLE) else subject:
             for feature, count in Counter(f for text in texts for f in dict.fromkeys(read(text))).items():
                 counts[feature] += count * weight
-        spoken = Counter(word for text in (*card.examples, *card.keywords) for word in words(text))
+        said = Counter(word for text in (*card.examples, *card.keywords) for word in spoken(text))
         place = {"deck": deck, "path": str(path), "is_workflow": path.stem == "workflows"}
-        parsed.append({**card._asdict(), **place, "counts": counts, "words": spoken})
+        parsed.append({**card._asdict(), **place, "counts": counts, "words": said})
     return {"cards": parsed}
 
 
@@ -98,11 +98,12 @@ def _small_talk(cards: list[tuple[int, Parsed]]) -> Postings:
         if number not in talk:
             work.update(card["words"])
     postings: Postings = defaultdict(dict)
-    vocabulary, work_size = sorted(set(work).union(*talk.values())), work.total()
-    for number, spoken in talk.items():
-        size = sum(spoken.values())
+    vocabulary = {word for word, count in work.items() if count > 1 or " " not in word}.union(*talk.values())
+    work_size = work.total()
+    for number, said in talk.items():
+        size = sum(said.values()) or 1
         for word in vocabulary:
-            usual = (work[word] + 0.5) / work_size
-            # The cards are small, so each is mixed with work's own frequencies.
-            postings[word][number] = math.log(0.75 * spoken.get(word, 0) / (size or 1) / usual + 0.25)
+            # The cards are small, so each is mixed with work's own frequencies. Pairs repeat their words.
+            likelier = 0.75 * said.get(word, 0) / size / ((work[word] + 0.5) / work_size) + 0.25
+            postings[word][number] = math.log(likelier) / (2 if " " in word else 1)
     return postings

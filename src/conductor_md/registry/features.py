@@ -25,5 +25,11 @@ def words(text: str) -> list[str]:
     return [word for token in tokens(bare) for word in (token if is_chinese(token) else (token,))]
 
 
+def spoken(text: str) -> list[str]:
+    """Each word of *text* and each pair, once, by which small talk is told from work."""
+    said = words(text)
+    return list(dict.fromkeys([*said, *map(" ".join, pairwise(["^", *said]))]))
+
+
 def stems(text: str) -> list[str]:
     return [stem(word) for word in words(text)]

@@ -1,15 +1,43 @@
 """A linear classifier, fitted the same way on every machine."""
 
 from collections import Counter
+from math import log
 from operator import mul
 from zlib import crc32
 
 EPOCHS = 4
 STEP_LIMIT = 0.012
+COUNTING = 0.07
+SMOOTHING = 0.3
+
+Examples = list[tuple[dict[str, float], int]]
+Weights = dict[str, dict[int, float]]
 
 
-def fit_classifier(examples: list[tuple[dict[str, float], int]]) -> dict[str, dict[int, float]]:
-    """Each feature's weight for each label, by averaged passive-aggressive updates."""
+def fit_classifier(examples: Examples) -> Weights:
+    """Each feature's weight for each label. Counting learns the rare features, correcting the common ones."""
+    weights = _by_counting(examples)
+    for feature, corrected in _by_correcting(examples).items():
+        for label, weight in corrected.items():
+            weights[feature][label] += weight
+    return weights
+
+
+def _by_counting(examples: Examples) -> Weights:
+    """Naive Bayes."""
+    counts: dict[int, Counter[str]] = {label: Counter() for _, label in examples}
+    for found, label in examples:
+        counts[label].update(found.keys())
+    known = set[str]().union(*counts.values())
+    sizes = {label: seen.total() + SMOOTHING * len(known) for label, seen in counts.items()}
+    return {
+        feature: {k: COUNTING * log((seen[feature] + SMOOTHING) / sizes[k]) for k, seen in counts.items()}
+        for feature in known
+    }
+
+
+def _by_correcting(examples: Examples) -> Weights:
+    """Averaged passive-aggressive updates."""
     labels = sorted({label for _, label in examples})
     if len(labels) < 2:
         return {}

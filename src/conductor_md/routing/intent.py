@@ -1,7 +1,7 @@
 """What kind of message a task is, and which mode it wants."""
 
 from conductor_md.registry.card_index import MODE, MODES, NO_ROLE, SMALL_TALK, CardIndex
-from conductor_md.registry.features import words
+from conductor_md.registry.features import spoken, words
 from conductor_md.registry.phrasing import Cues, phrasing
 from conductor_md.routing.language import MODES as MODE_NAMES
 from conductor_md.routing.lookup import Table, tally
@@ -35,9 +35,9 @@ class Intent:
             del scores["execute"]
         return max(scores, key=scores.__getitem__)
 
-    def small_talk(self, reading: Reading) -> tuple[str, float]:
+    def small_talk(self, text: str) -> tuple[str, float]:
         """The likeliest no-role card, and the log odds that its words rather than work's were used."""
-        said = dict.fromkeys(words(reading.prose), 1.0)
+        said = dict.fromkeys(spoken(text), 1.0)
         totals = tally(self._talk.get(said), said, len(self._cards.entries))
         card = max(self._cards.decks[NO_ROLE].values(), key=lambda card: totals[card.number])
         return card.id, totals[card.number]

@@ -16,9 +16,11 @@ from conductor_md.routing.selection import Standing
 from conductor_md.routing.stacks import Stacks
 
 # Small talk wins when its log odds exceed TALK_SLOPE times the evidence for work, less TALK_LEAN.
-TALK_SLOPE, TALK_LEAN = 0.5, 3.0
+TALK_SLOPE, TALK_LEAN = 0.7, 7.0
+REQUEST_LEAN = 3.0  # "add a weather widget" is put as an order, whatever its subject
 LEAST_SCORE = 2.5
-LEAST_SHARE = 0.5  # of the best card's score that a role here must reach
+# No role fits when the best one falls this far short of the best card, whose role is not here.
+LEAST_SHARE, LEAST_SHARE_IF_WEAK, WEAK = 0.3, 0.5, 9.0
 CONFIDENT = 0.83
 
 Meaning = Callable[[str, Scores], Scores]
@@ -68,13 +70,11 @@ class Judge:
         lexical = ranker.score(query, evidenced)
         sentences = f"{wanted if reading.excluded else reading.prose}\n{reading.pasted}"
         scores = self._meaning(sentences, lexical) if self._meaning else lexical
-        work = max([*lexical.cards, *lexical.wording])
-        if not (reading.pasted or given):
-            talk, odds = self._intent.small_talk(reading)
-            if odds > TALK_SLOPE * work - TALK_LEAN:
-                return Judgement(talk, query, scores)
+        if not (reading.pasted or given or reading.mode) and (talk := self._small_talk(reading, lexical)):
+            return Judgement(talk, query, scores)
         best = scores.best(1)
-        if not best or scores.total[best[0]] < max(LEAST_SCORE, LEAST_SHARE * max(lexical.cards)):
+        top, known = scores.total[best[0]] if best else 0.0, max(lexical.cards)
+        if top < max(LEAST_SCORE, known * (LEAST_SHARE_IF_WEAK if top < WEAK else LEAST_SHARE)):
             return Judgement("unmatched", query, scores)
 
         def score(piece: str, roles: Sequence[int]) -> list[float]:
@@ -95,9 +95,16 @@ class Judge:
             strength=math.log(max(weakest.score, 1)),
             doubt=doubt,
             length=math.log(len(query) or 1),
-            coverage=min(scores.total[best[0]] / max(*lexical.cards, 1), 2),
+            coverage=min(top / max(known, 1), 2),
         )
         return Judgement("task", query, scores, parts, signs)
+
+    def _small_talk(self, reading: Reading, scores: Scores) -> str | None:
+        """The kind of talk that the message is, unless it, or a request inside it, is work."""
+        needed = TALK_SLOPE * max([*scores.cards, *scores.wording]) - TALK_LEAN
+        talk, odds = self._intent.small_talk(reading.prose)
+        requests = (self._intent.small_talk(clause.text)[1] for clause in reading.clauses if clause.asks)
+        return talk if odds > needed and all(own > needed + REQUEST_LEAN for own in requests) else None
 
     def standing(self, role: int, text: str, scores: Scores) -> Standing:
         capability = self._ranker.capability(role, scores)
