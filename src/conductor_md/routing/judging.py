@@ -6,7 +6,7 @@ from operator import mul
 from typing import NamedTuple
 
 from conductor_md.project.words import is_chinese, token_terms, tokens
-from conductor_md.registry.features import features
+from conductor_md.registry.features import task_features
 from conductor_md.routing.intent import Intent
 from conductor_md.routing.parts import Part, divide
 from conductor_md.routing.query import Query, build_query
@@ -79,7 +79,7 @@ class Judge:
 
         def score(piece: str, roles: Sequence[int]) -> list[float]:
             named = [capability for capability, path in evidenced.items() if path in piece]
-            totals = ranker.score_piece(dict.fromkeys(features(piece)), lexical, roles, named)
+            totals = ranker.score_piece(dict.fromkeys(task_features(piece)), lexical, roles, named)
             # Meaning was taken for the whole task, so each piece gets its share of that.
             share = len(piece) / len(wanted)
             return [
