@@ -51,3 +51,20 @@ def test_a_teammate_without_conductor_is_not_blocked(client, repo):
     run = client.say(TASK, client.shell("touch marker"))
     assert (repo.root / "marker").exists()
     assert "## Role: " not in run.sent(0)
+
+
+def test_a_role_is_sent_once_in_a_conversation_and_a_false_claim_is_sent_back(client, repo):
+    repo.write(
+        ".conductor/governance/checks.md", "| Check | Command |\n|---|---|\n| lint | `test ! -e bad` |\n"
+    )
+    client.run([".conductor/conductor", "trust", "--yes"])
+    run = client.say(
+        TASK, client.shell("touch bad"), {"text": "DONE"}, client.shell("mv bad good"), {"text": "DONE"}
+    )
+    status = repo.run("status", "--json").json
+    assert len(status["tasks"]) == 1
+    assert all(run.sent(number).count("## Role: ") == 1 for number in range(len(run.requests)))
+    assert '"context_reset"' not in repo.read(f".conductor/state/sessions/{status['session']}.jsonl")
+    if client.name != "copilot":  # its stop hook is not told what the agent said
+        assert "The task is not done" in run.sent(2)
+        assert (status["tasks"][0]["status"][:4], status["tasks"][0]["failures"]) == ("DONE", 1)

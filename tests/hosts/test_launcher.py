@@ -56,11 +56,11 @@ def test_every_command_works_from_a_sub_folder_of_a_second_worktree(project, tmp
 def test_the_command_that_a_bundle_names_runs_anywhere(project):
     [prompt] = commands(project.root, "claude", "prompt")
     reply = json.loads(
-        fire(prompt, project.root, {"session_id": "s", "prompt": "plan: 拆分订单服务"}, LC_ALL="C")
+        fire(prompt, project.root, {"session_id": "s", "prompt": f"plan: {TASK} 拆分订单服务"}, LC_ALL="C")
     )
     text = reply["hookSpecificOutput"]["additionalContext"]
     assert "拆分订单服务" in text
-    named = next(part for part in text.split("`") if part.endswith(" note")).removesuffix(" note")
+    named = next(part for part in text.split("`") if " note " in part).partition(" note ")[0]
     assert json.loads(fire(f"{named} status --json", project.root / "src", {}))["task"]["mode"] == "plan"
 
 
@@ -121,3 +121,13 @@ print(hashlib.sha1(b"").hexdigest(), urllib.parse.urlsplit("x://y").netloc)
 """
     usual, hurried = (subprocess.check_output([sys.executable, "-c", script, *flag]) for flag in ([], ["x"]))
     assert hurried == usual
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_project_need_not_be_the_top_of_a_repository(repo, tmp_path, monkeypatch, in_git):
+    folder = (repo.root if in_git else tmp_path) / "my apps/shop"
+    (folder / ".conductor").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    repo.run("init", "--yes", "--host", "codex")
+    for command in commands(folder, "codex", "tool"):
+        assert "Overwrites history" in fire(command, folder, PUSH)

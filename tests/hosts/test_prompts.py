@@ -148,3 +148,15 @@ def test_inside_a_workflow_step_hooks_only_gate(chat, monkeypatch):
     inner = Chat(chat.repo, session="inner")
     assert inner.say(TASK) == ""
     assert inner.write("app.py") == "deny"
+
+
+def test_geminis_compaction_is_told_from_its_shrinking_context(chat, tmp_path):
+    gemini, transcript, sent = Chat(chat.repo, "gemini"), tmp_path / "chat.jsonl", []
+    gemini.say(TASK)
+    for size in (50_000, 90_000, 20_000, 25_000):
+        call = {"type": "gemini", "id": str(size), "model": "gemini-2.5-pro", "tokens": {"input": size}}
+        with transcript.open("a") as file:
+            print(json.dumps(call), file=file)
+        gemini.stop(transcript_path=str(transcript))
+        sent.append("## Role:" in gemini.say("continue"))
+    assert sent == [False, False, True, False]

@@ -85,3 +85,11 @@ def test_an_agent_can_take_a_workflows_steps_but_not_approve_them(chat):
     first, waiting, refused = talk(build_server(chat.repo.project), conversation)
     assert "## Step: Brief" in first
     assert "WAITING" in waiting and "no step is waiting for a result" in refused
+
+
+def test_checking_an_approved_command_leaves_the_approval_for_the_hook(chat):
+    chat.say(TASK)
+    chat.shell(PUSH["command"])
+    chat.say("approve")
+    assert talk(build_server(chat.repo.project), lambda call: call("gate", **PUSH))["decision"] == "allow"
+    assert chat.shell(PUSH["command"]) is None

@@ -44,7 +44,7 @@ def test_without_a_claim_the_verdict_is_recorded_and_the_task_stays_open(working
     assert working.events("turn_ended")[0]["status"] == "FAILED"
     assert working.status["task"]["failures"] == 0
     working.say("Write the release notes for version 2")
-    assert working.status["tasks"][0]["status"] == "DONE_WITH_CONCERNS"
+    assert working.status["tasks"][0]["status"] == "OPEN"
 
 
 def test_a_task_that_changed_nothing_is_neither_done_nor_failed(chat):
@@ -53,9 +53,10 @@ def test_a_task_that_changed_nothing_is_neither_done_nor_failed(chat):
     assert chat.status["task"]["status"] == "OPEN"
 
 
-def test_a_follow_up_reopens_a_finished_task(chat):
+@pytest.mark.parametrize("answer", ["the second one", "number, date and total"])
+def test_an_answer_reopens_a_task_that_asked_for_it(chat, answer):
     chat.say(TASK)
     chat.stop("NEEDS_CONTEXT: which fields?")
     assert chat.status["task"] is None
-    chat.say("the second one")
+    chat.say(answer)
     assert chat.status["task"]["text"] == TASK

@@ -152,3 +152,11 @@ def test_a_failure_warns_and_only_a_strict_profile_stops_changes(repo, profile, 
     assert (change.code, "failed" in change.err) == (code, True)
     assert chat.send("tool", tool_name="Bash", tool_input={"command": "ls"}).code == 0
     assert repo.run("hook", "claude", "tool", stdin="not json").code == code
+
+
+def test_a_gate_names_its_command_as_the_agent_must_type_it(repo, monkeypatch):
+    set_up(repo, profile="production-lite")
+    monkeypatch.setenv("CONDUCTOR_COMMAND", "/app/.conductor/conductor")
+    chat = Chat(repo)
+    told = chat.say("add password reset to the login flow") + str(chat.tool("Bash", {"command": "touch a"}))
+    assert told.count("`/app/.conductor/conductor gate answer") == 2

@@ -21,6 +21,8 @@ class Governing(Recording):
 
     def _rules(self, profile: str | None = None) -> "Rules":
         """The rules under the project's settings, or under *profile* in place of theirs."""
+        if profile and profile == self._settings.profile and profile == self._rules().profile:
+            profile = None  # the same rules, which a hook has no time to load twice
         if profile not in self._loaded_rules:
             from conductor_md.governance.policy import load_rules
 

@@ -45,6 +45,10 @@ class Chat(Wording):
         clauses = (self._without_courtesy(" ".join(clause.split())) for clause in opening)
         return next(filter(None, clauses), "") in self._phrases("go ahead")
 
+    def respelt(self, reason: str) -> str:
+        """A gate's *reason*, with the commands in it as the agent must type them."""
+        return reason.replace("`conductor ", f"`{self._usual['conductor']} ")
+
     def is_machine_made(self, prompt: str) -> bool:
         return prompt.lower().startswith((MARK.lower(), *self._phrases("not from the user")))
 

@@ -35,6 +35,7 @@ class Dialect(NamedTuple):
     asks: Callable[[Json], bool] = lambda _payload: False
     replays_stop: bool = False
     transcript: Callable[[str], str] = lambda _session: ""
+    hides_compaction: bool = False
 
 
 def _permission(reply: Reply) -> Json:
@@ -104,7 +105,8 @@ DIALECTS = {
     for dialect in (
         Dialect("claude", _claude, ("start", "prompt", "tool"), _claude_asks),
         Dialect("codex", _claude, ("start", "prompt")),
-        Dialect("gemini", _gemini, ("start", "prompt"), replays_stop=True),
+        # Its PreCompress hook fires before every model call, whether or not anything is compressed.
+        Dialect("gemini", _gemini, ("start", "prompt"), replays_stop=True, hides_compaction=True),
         Dialect("copilot", _copilot, ("start", "prompt"), lambda _payload: True, True, _copilot_transcript),
         Dialect("vscode", _vscode, ("start",), lambda _payload: True),
         Dialect("cursor", _cursor, ("start",), _cursor_asks, replays_stop=True),

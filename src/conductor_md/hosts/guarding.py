@@ -29,7 +29,7 @@ class Guarding(Approving, Hosted):
             return Reply(f"[Conductor] {decision.reason}" * (decision.decision == "notice")), None
         ask = can_ask and decision.decision == "confirm"
         piece = "stopped" if not decision.request else "asking" if ask else "waiting"
-        objection = self._chat(piece, reason=decision.reason, id=decision.request or "")
+        objection = self._chat(piece, reason=self._chat.respelt(decision.reason), id=decision.request or "")
         return Reply(objection=objection, ask=ask), decision.request
 
     def approved_in_host(self, request: str, call: Call) -> None:

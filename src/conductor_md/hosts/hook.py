@@ -31,6 +31,10 @@ class _Brief(Project):
     def _checked(self) -> dict[str, Path]:
         return {}
 
+    @cached_property
+    def home(self) -> Path:
+        return super().home
+
     def local_dir(self, name: str) -> Path:
         if name not in self._checked:
             self._checked[name] = super().local_dir(name)

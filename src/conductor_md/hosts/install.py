@@ -95,7 +95,8 @@ def uninstall(draft: Draft, project: Project) -> frozenset[str]:
             draft.edit(name, partial(_restored, name=name, note=record["files"].get(name)))
     if not any(problem.severity == "error" for problem in draft.problems):  # a hook that is left needs them
         for name in (LAUNCHER, f"{LAUNCHER}.cmd", RECORD):
-            draft.edit(name, lambda _old: None)
+            if not (project.root / name).is_symlink():
+                draft.edit(name, lambda _old: None)
     return frozenset(record["folders"])
 
 

@@ -1,9 +1,14 @@
 """Carrying out the short orders that a user types into the chat."""
 
+from typing import TYPE_CHECKING
+
 from conductor_md.conductor.tasks import Tasks
 from conductor_md.hosts.chat import Order
 from conductor_md.hosts.guarding import Guarding
 from conductor_md.project.errors import ConductorError
+
+if TYPE_CHECKING:
+    from conductor_md.session.state import Task
 
 IN_CHAT = "in the chat"
 
@@ -31,7 +36,7 @@ class Orders(Tasks, Guarding):
         task = self._log.task()
         # Another conversation, which the agent could start itself, answers nothing for this one.
         ours = {self._log.session, task and task.session}
-        ids = order.words or [w.id for w in self.waiting() if w.kind == "request" and w.session in ours]
+        ids = order.words or self._requests(task)
         if not ids:
             return ""
         if len(ids) > 1:
@@ -44,6 +49,13 @@ class Orders(Tasks, Guarding):
             return self._chat("denied", id=id, subject=self.deny(id, why=order.why).subject[:500])
         settled = self.accept(id, why=why) if proposal else self.approve(id, why=why)
         return self._chat("approved", id=id, subject=settled.subject[:500])
+
+    def _requests(self, task: "Task | None") -> list[str]:
+        """The ids that wait for *task*, or without one in this conversation."""
+        waiting = [request for request in self._log.open("request") if not self._is_moot(request)]
+        if task:
+            return [request["id"] for request in waiting if request["task"] == task.id]
+        return [request["id"] for request in waiting if request["session"] == self._log.session]
 
     def _override(self, order: Order) -> str:
         from conductor_md.governance.decision import GATES

@@ -1,17 +1,21 @@
 """Telling an agent that has lost its context where the work stands."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, cast
 
 from conductor_md.hosts.dialects import Reply
 from conductor_md.hosts.orders import Orders
 
 if TYPE_CHECKING:
+    from conductor_md.bundle.route import Route
     from conductor_md.conductor.api import Conductor
     from conductor_md.conductor.following import Status
     from conductor_md.session.state import Task
 
 ITEMS_SHOWN = 5
 ITEM_BYTES = 200
+CALLS_READ = 200
+SHRUNK = 0.6
 
 
 class Restoring(Orders):
@@ -37,6 +41,22 @@ class Restoring(Orders):
                 self._log.append("context_reset", {"known": known})
         return reply
 
+    def _known_roles(self) -> list[str]:
+        """The roles whose instructions are in the agent's context."""
+        last = self._log.events("prompt_received", "context_reset", last=1)
+        if not last or (self._dialect.hides_compaction and self._has_shrunk(last[0].seq)):
+            return []
+        return list(last[0].data["known"])
+
+    def _has_shrunk(self, since: int) -> bool:
+        """Whether a model call after the event *since* had much less context than the call before it."""
+        from conductor_md.usage.prices import Tokens
+
+        events = self._log.events("usage_recorded", last=CALLS_READ)
+        calls = [(e.seq, Tokens(*tokens)) for e in events for tokens in e.data.get("calls", {}).values()]
+        sizes = [(seq, tokens.input + tokens.cache_read) for seq, tokens in calls]
+        return any(seq > since and now < SHRUNK * was for (_, was), (seq, now) in pairwise(sizes))
+
     def _latest_task(self) -> "Task | None":
         """The current task, or else the one that a follow-up would take up again."""
         id = self._log.state().get("task")
@@ -51,9 +71,15 @@ class Restoring(Orders):
         roles = [id for id in task.roles if self._registry.roles.find(id)]  # a library may be gone
         route = self.route(task.text, roles=roles, mode=task.mode, profile=task.profile, strict=False)
         gates = tuple(g for g in route.gates if not {g.gate, g.key} & set(task.cleared))
-        route = route._replace(mode_chosen=task.mode_chosen, gates=gates)
+        gates = tuple(g for g in gates if g.gate != "questions" or not task.answers)
+        route = self._respelt(route._replace(mode_chosen=task.mode_chosen, gates=gates))
         heading = self._chat("restored", id=task.id, status=task.status)
         return self.bundle(route, extra=f"{lead}\n\n{heading}\n\n{self._standing()}".strip()).text
+
+    def _respelt(self, route: "Route") -> "Route":
+        return route._replace(
+            gates=tuple(g._replace(reason=self._chat.respelt(g.reason)) for g in route.gates)
+        )
 
     def _standing(self) -> str:
         from conductor_md.bundle.fitting import clip

@@ -116,8 +116,12 @@ def _add_gating(server: MCPServer, opened: Opener) -> None:
     def gate(command: str | None = None, writes: list[str] | None = None) -> Json:
         """Whether a shell command may run or paths may be written. Go ahead only on allow or notice."""
         with opened() as conductor:
-            is_set_up = (conductor.root / ".conductor").is_dir()
-            return dict(plain(conductor.gate(command, writes=writes or (), dry_run=not is_set_up)))
+            decision = conductor.gate(command, writes=writes or (), dry_run=True)
+            # An approval is for one use, which must be left to the hook if the host has one.
+            is_final = decision.allowed and conductor._log.state().get("host")
+            if (conductor.root / ".conductor").is_dir() and not is_final:
+                decision = conductor.gate(command, writes=writes or ())
+            return dict(plain(decision))
 
     def question(request: str) -> Elicit[Answer]:
         with opened() as conductor:

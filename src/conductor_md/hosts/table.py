@@ -75,7 +75,7 @@ HOSTS = {
             signs=("GEMINI.md", ".gemini"),
             variables=("GEMINI_CLI",),
             instructions="GEMINI.md",
-            hooks=Hooks(".gemini/settings.json", "gemini", _GEMINI | {"PreCompress": "compact"}),
+            hooks=Hooks(".gemini/settings.json", "gemini", _GEMINI),
             usage=True,
             next_step="restart it in the project's root folder, and trust the folder",
         ),

@@ -37,7 +37,7 @@ class Traces:
         return None
 
     def _asked(self, call: Call) -> Path:
-        return self._folder / f"asked-{short_key(call.session, call.id, call.command, call.writes)}"
+        return self._folder / f"asked-{short_key(call.session, call.id or (call.command, call.writes))}"
 
     def _write(self, name: str, text: str) -> None:
         with suppress(OSError):

@@ -44,8 +44,7 @@ class Turns(Restoring):
         with self._log.locked():
             if self._is_repeat(key, timed=not call.id):
                 return Reply()
-            last = self._log.events("prompt_received", "context_reset", last=1)
-            known: list[str] = last[0].data["known"] if last else []
+            known = self._known_roles()
             if told := order and self._obey(order):
                 turn = self._continued(known, told)._replace(kind="order")
             else:
@@ -98,6 +97,8 @@ class Turns(Restoring):
                 return self._continued(known)
             carried = self.route(task.text, mode="execute", strict=False)._replace(workflow=None)
             return self._begun(carried, known, self._chat("going ahead"))
+        if task and _answers(route, task):
+            return self._continued(known)
         if route.kind in ("task", "unmatched"):
             return self._begun(route, known)
         if task and route.mode_chosen and route.mode != task.mode:  # "don't change anything yet"
@@ -111,7 +112,7 @@ class Turns(Restoring):
             refusal = self._chat("refused", reason=decision.reason, id=decision.request or "")
             return Turn("task", Reply(objection=refusal), task.id)
         extra = self._chat("task waits", id=decision.request) if decision.request else extra
-        text = self.bundle(route, known_roles=known, extra=extra).text
+        text = self.bundle(self._respelt(route), known_roles=known, extra=extra).text
         return Turn("task", Reply(text), task.id, task.roles, () if route.confident else route.candidates)
 
     def _continued(self, known: list[str], told: str = "") -> Turn:
@@ -133,7 +134,10 @@ class Turns(Restoring):
             return
         events = self._log.events("prompt_received", "turn_ended", last=20)
         ours = [event.data for event in events if event.data["task"] == task.id]
-        if any(data.get("kind") == "task" for data in ours) and not self._log.subtasks(task.id):
+        held = any(hold["decision"] == "deny" for hold in task.holds) and not task.cleared
+        is_parent = [e.data["task"] for e in self._log.events("task_started", last=1)] != [task.id]
+        pending = held or is_parent or (ours and ours[-1].get("status") == "FAILED")
+        if any(data.get("kind") == "task" for data in ours) and not pending:
             status = "DONE" if ours[-1].get("status") == "DONE" else "DONE_WITH_CONCERNS"
             summary = ours[-1].get("summary") or "The user moved on."
             ended = {"status": status, "claimed": status, "summary": summary, "files": task.written}
@@ -144,11 +148,10 @@ class Turns(Restoring):
         claimed = _claimed(said)
         if self._is_step(task):
             return Outcome(task.id, "OPEN", ("its workflow judges it",))
-        if task.status != "OPEN" or any(
-            w.kind == "request" for w in self.waiting() if w.session == task.session
-        ):
+        gives_up = claimed and not claimed.startswith("DONE")
+        if task.status != "OPEN" or (gives_up and self._requests(task)):
             return Outcome(task.id, "OPEN", ("it waits for the user",))
-        if claimed and not claimed.startswith("DONE"):
+        if claimed and gives_up:
             return self.finish(claimed, summary=_summary(said), call=call)
         if task.mode == "execute" and not self._checkpoint_of(task):
             return Outcome(task.id, "OPEN", ("no tool has changed anything",))
@@ -158,6 +161,12 @@ class Turns(Restoring):
         if claimed:
             return self.finish(claimed, summary=_summary(said), cheap=True, call=call)
         return Outcome(task.id, verdict.status, verdict.reasons)
+
+
+def _answers(route: "Route", task: "Task") -> bool:
+    """Whether a prompt that is no clear task of its own is the information that *task* asked for."""
+    is_plain = not route.mode_chosen and all(gate.allowed for gate in route.gates)
+    return task.status == "NEEDS_CONTEXT" and is_plain and (route.kind != "task" or not route.confident)
 
 
 def _claimed(said: str) -> str | None:
