@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 REPEAT_SECONDS = 5
 SUMMARY_CHARS = 400
 MESSAGE_CHARS = 2000
+_WORK = ("prompt_received", "usage_recorded", "files_written")
 
 
 class Turn(NamedTuple):
@@ -62,11 +63,15 @@ class Turns(Restoring):
     def on_stop(self, call: Call) -> Reply:
         """Record the spend and the outcome. An agent that claims success against the checks is sent back."""
         self._meter(call.transcript)
-        last = self._log.events("prompt_received", "turn_ended", last=1)
-        if not last or self.is_paused() or (last[0].type == "turn_ended" and not call.retry):
+        marks = self._log.events("prompt_received", "turn_ended", last=1)
+        if not marks or self.is_paused():
             return Reply()
-        task, opened = self._log.task(), self._log.events("prompt_received", last=1)[0]
-        once = f"{opened.seq} {call.retry and short_key(call.said)}"
+        [opened], [worked] = (self._log.events(*types, last=1) for types in (["prompt_received"], _WORK))
+        # Gemini forgets that a stop is a retry once a tool has run in between.
+        again = marks[0].type == "turn_ended"
+        if again and not call.retry and worked.seq < marks[0].seq:
+            return Reply()
+        task, once = self._log.task(), f"{worked.seq} {call.retry and short_key(call.said)}"
         outcome = self._outcome(task, call.said, once) if task and opened.data["task"] == task.id else None
         data: dict[str, Any] = {"task": None, "status": None, "reasons": []}
         if outcome:
@@ -77,7 +82,7 @@ class Turns(Restoring):
         if outcome is None or outcome.status not in ("FAILED", "BLOCKED"):
             return Reply()
         facts = {"id": outcome.request or "", "reason": "; ".join(outcome.reasons)[:MESSAGE_CHARS]}
-        if outcome.role and not call.retry:
+        if outcome.role and not (again or call.retry):
             return Reply(objection=self._chat("not done", role=outcome.role, **facts))
         return Reply(warning=self._chat("blocked" if outcome.request else "checks failed", **facts))
 
