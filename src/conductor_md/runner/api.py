@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor
     from conductor_md.runner.report import Forecast, Report
 
+__all__ = ["cancel", "complete", "dry_run", "next_step", "resume", "run"]
+
 
 def run(
     conductor: "Conductor",
