@@ -8,7 +8,7 @@ from conductor_md.project.words import STOP_WORDS, is_chinese, stem, terms, toke
 def features(text: str) -> list[str]:
     """What *text* is about: its terms, and each pair of neighbouring words."""
     found = terms(text)
-    return found + [f"{a} {b}" for a, b in pairwise(found) if not is_chinese(a) and not is_chinese(b)]
+    return found + [f"{a} {b}" for a, b in pairwise(found) if a.isascii() and b.isascii()]
 
 
 def task_features(text: str) -> list[str]:
@@ -22,6 +22,8 @@ def task_features(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """Every word of *text* in lower case, and every Chinese character."""
     bare = text.lower().replace("'", "").replace("’", "")
+    if bare.isascii():
+        return tokens(bare)
     return [word for token in tokens(bare) for word in (token if is_chinese(token) else (token,))]
 
 

@@ -17,6 +17,7 @@ from conductor_md.routing.stacks import Stacks
 
 # Small talk wins when its log odds exceed TALK_SLOPE times the evidence for work, less TALK_LEAN.
 TALK_SLOPE, TALK_LEAN = 0.7, 7.0
+PLAINLY_WORK = 26.0
 REQUEST_LEAN = 3.0  # "add a weather widget" is put as an order, whatever its subject
 LEAST_SCORE = 2.5
 # No role fits when the best one falls this far short of the best card, whose role is not here.
@@ -101,7 +102,10 @@ class Judge:
 
     def _small_talk(self, reading: Reading, scores: Scores) -> str | None:
         """The kind of talk that the message is, unless it, or a request inside it, is work."""
-        needed = TALK_SLOPE * max([*scores.cards, *scores.wording]) - TALK_LEAN
+        work = max(scores.cards + scores.wording)
+        if work > PLAINLY_WORK:
+            return None
+        needed = TALK_SLOPE * work - TALK_LEAN
         talk, odds = self._intent.small_talk(reading.prose)
         requests = (self._intent.small_talk(clause.text)[1] for clause in reading.clauses if clause.asks)
         return talk if odds > needed and all(own > needed + REQUEST_LEAN for own in requests) else None

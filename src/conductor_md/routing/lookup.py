@@ -1,5 +1,6 @@
 """Adding up a query's weights in the index."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from math import log
 
@@ -59,6 +60,11 @@ def rarity(count: int, size: int) -> float:
 
 
 def weight_of(posting: Posting, items: Iterable[int]) -> float:
-    """The largest weight that *posting* gives any of *items*."""
+    """The largest weight that *posting* gives any of *items*. Its numbers ascend."""
     numbers, weights = posting
-    return max([weights[numbers.index(item)] for item in items if item in numbers], default=0.0)
+    largest = 0.0
+    for item in items:
+        at = bisect_left(numbers, item)
+        if at < len(numbers) and numbers[at] == item and weights[at] > largest:
+            largest = weights[at]
+    return largest

@@ -44,6 +44,8 @@ class Scores(NamedTuple):
     found: Found
 
     def best(self, count: int) -> list[int]:
+        if count == 1 and self.total:
+            return [self.total.index(max(self.total))]
         return sorted(range(len(self.total)), key=self.total.__getitem__, reverse=True)[:count]
 
 
@@ -88,9 +90,8 @@ class Ranker:
 
     def score(self, query: Query, evidenced: Collection[str] = ()) -> Scores:
         """*evidenced* are the capabilities that the task's paths speak for."""
-        plain = [
-            term for term in query if term[0] != "^" and " _" not in term
-        ]  # no role's text has the others
+        # No role's text has openings or pairs with small words.
+        plain = [term for term in query if term[0] != "^" and " _" not in term]
         in_cards, in_texts = self._cards.get(query), [table.get(plain) for table, _ in self._texts]
         found = Found(
             in_cards,
@@ -109,7 +110,9 @@ class Ranker:
                 for n, strength in holders.items():
                     if score * strength > able[n]:
                         able[n] = score * strength
-        texts = self._text_scores(found.texts, found.rare_in_texts)
+        texts: list[float] = []
+        for postings, (_, size) in zip(found.texts, self._texts, strict=True):
+            texts += tally(postings, found.rare_in_texts, size)
         wording = [texts[number] for number in self._text_numbers]
         return Scores(
             list(map(_blend, own, able, wording, self._wording, self._factors)), cards, wording, found
@@ -120,18 +123,20 @@ class Ranker:
     ) -> list[float]:
         """The totals of a few *roles* for the piece of a task that holds *terms*."""
         found = whole.found
-        in_cards, in_texts = (
-            {t: rare[t] for t in terms if t in rare} for rare in (found.rare_in_cards, found.rare_in_texts)
-        )
-        cards, texts = (
-            self._card_scores(found.cards, in_cards, evidenced),
-            self._text_scores(found.texts, in_texts),
-        )
-        totals = []
+        in_cards = {term: found.rare_in_cards[term] for term in terms if term in found.rare_in_cards}
+        in_texts = {term: found.rare_in_texts[term] for term in terms if term in found.rare_in_texts}
+        cards = self._card_scores(found.cards, in_cards, evidenced)
+        totals, share = [], len(in_texts) / (len(found.rare_in_texts) or 1)
         for n in roles:
             own = max([cards[card.number] for card in self.roles[n].cards], default=0.0)
             able = max([cards[card] * strength for card, strength in self._held(n)], default=0.0)
-            totals.append(_blend(own, able, texts[self._text_numbers[n]], self._wording[n], self._factors[n]))
+            # Where a card leads, an even share of the wording's score is near enough, and far cheaper.
+            text = (
+                whole.wording[n] * share
+                if self.roles[n].cards
+                else sum(self._by_term(n, found, in_texts).values())
+            )
+            totals.append(_blend(own, able, text, self._wording[n], self._factors[n]))
         return totals
 
     def rarity(self, terms: set[str]) -> Query:
@@ -156,16 +161,21 @@ class Ranker:
         role, found = self.roles[n], scores.found
         numbers = [card.number for card in role.cards]
         numbers += [self._index.capabilities[capability].number] if capability else []
-        text = found.texts[self._libraries.index(role.library)]
-        worth = {
-            t: w * weight_of(found.cards[t], numbers) for t, w in found.rare_in_cards.items() if " " not in t
-        }
-        for term, weight in found.rare_in_texts.items():
-            if term in text and " " not in term:
-                worth[term] = worth.get(term, 0) + self._wording[n] * weight * weight_of(
-                    text[term], [role.number]
-                )
+        single = {term: weight for term, weight in found.rare_in_cards.items() if " " not in term}
+        worth = {term: weight * weight_of(found.cards[term], numbers) for term, weight in single.items()}
+        for term, weight in self._by_term(n, found, found.rare_in_texts).items():
+            worth[term] = worth.get(term, 0) + self._wording[n] * weight
         return sorted((term for term in worth if worth[term] > 0), key=lambda term: -worth[term])
+
+    def _by_term(self, n: int, found: Found, query: Query) -> Query:
+        """What each term of *query* adds to the score of role *n*'s wording."""
+        role = self.roles[n]
+        text = found.texts[self._libraries.index(role.library)]
+        return {
+            term: weight * weight_of(text[term], [role.number])
+            for term, weight in query.items()
+            if term in text
+        }
 
     def _card_scores(self, postings: Postings, query: Query, evidenced: Collection[str]) -> list[float]:
         cards = tally(postings, query, len(self._index.entries))
@@ -176,12 +186,6 @@ class Ranker:
             if cards[family] > cards[member]:
                 cards[member] += FAMILY * (cards[family] - cards[member])
         return cards
-
-    def _text_scores(self, postings: list[Postings], query: Query) -> list[float]:
-        scores: list[float] = []
-        for found, (_, size) in zip(postings, self._texts, strict=True):
-            scores += tally(found, query, size)
-        return scores
 
     def _held(self, n: int) -> list[tuple[int, float]]:
         """The capability cards that role *n* covers, and how well."""
