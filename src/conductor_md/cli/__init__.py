@@ -29,7 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ConductorError, OSError) as error:
-        print(f"conductor: {error}", file=sys.stderr)
+        from conductor_md.cli.output import warn
+
+        warn(error)
         return 2
     except KeyboardInterrupt:
         return 130

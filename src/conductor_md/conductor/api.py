@@ -14,11 +14,11 @@ class Conductor(Tasks, Tuning, Spending, Reporting):
         """Every mistake in the roles, cards, rules, context files, policy and checks."""
         from conductor_md.registry.lint import lint_registry
 
-        rules, broken = self._routing_rules
+        _, rules, broken, _, untaught = self._tables(strict=False)
         found = (
             *lint_registry(self._registry),
             *broken,
-            *self._lessons[1],
+            *untaught,
             *self._router(None).problems,
             *self._context_problems([name for rule in rules for name in rule.context]),
             *self._policy_problems(),

@@ -47,7 +47,8 @@ def examine(project: Project) -> Report:
 
         conductor = Conductor(project, Options())
         problems += map(str, conductor._policy_problems())
-        problems += map(str, filter(None, [*conductor._routing_rules[1], conductor._command_policy.problem]))
+        broken = conductor._tables(strict=False).rule_problems
+        problems += map(str, filter(None, [*broken, conductor._command_policy.problem]))
         enforces_budget = conductor.status().budget_enforced
         paused = Hosted(project, Options()).is_paused()
     except ConductorError as error:

@@ -15,7 +15,8 @@ MAX_DEPTH = 12
 
 _HANDLER = YAMLHandler(fm_boundary=re.compile(r"^-{3,}[ \t]*$", re.M))
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_ENTRY = re.compile(r"^([\w-]+):[ \t]+(\S.*(?:\n[ \t]+\S.*)*)", re.M)
+_ENTRY = re.compile(r"^([\w-]+):[ \t]+(\S.*(?:\n\s*[ \t]\S.*)*)", re.M)
+_BLOCK = re.compile(r"[|>][-+\d]{0,2}[ \t]*(?:#|$)", re.M)
 _QUOTED = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')\s*(?:#.*)?""", re.S)
 _PROSE_KEYS = ("name", "description")
 
@@ -48,7 +49,7 @@ def split(text: str, path: Path) -> tuple[dict[str, Any], dict[str, int], str]:
 def _quote_prose(entry: re.Match[str]) -> str:
     """Quote a sentence that YAML would cut at ` #` or reject for its `: `."""
     key, value = entry.groups()
-    if value[0] in "|>" or _QUOTED.fullmatch(value):
+    if _BLOCK.match(value) or _QUOTED.fullmatch(value):
         return entry[0]
     if key.lower() in _PROSE_KEYS or (value[0] not in "[{&#\"'" and ": " in value.partition(" #")[0]):
         return f"{key}: {json.dumps(' '.join(value.split()), ensure_ascii=False)}" + "\n" * value.count("\n")
@@ -61,7 +62,7 @@ def _key_lines(source: str, path: Path, first: int) -> dict[str, int]:
     depth = nodes = 0
     is_mapping = False
     for event in yaml.parse(source, Loader=_LOADER):
-        line = first + event.start_mark.line
+        line = first + (event.start_mark.line if event.start_mark else 0)
         if isinstance(event, yaml.AliasEvent):
             raise FileError(path, line, "YAML aliases are not supported", "write the value out, or quote it")
         if depth == 0:

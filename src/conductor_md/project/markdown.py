@@ -121,8 +121,9 @@ def parse_blocks(body: str, line: int = 1) -> list[Block]:
         if token["type"] == "heading":
             blocks.append(Block("heading", line, token["text"], token["attrs"]["level"]))
         elif token["type"] == "block_code":
-            closed = "\n" in raw and raw.rpartition("\n")[2].strip().startswith(token["marker"])
-            blocks.append(Block("fence", line, raw if closed else f"{raw}\n{token['marker']}"))
+            marker = token["marker"]
+            closed = re.search(rf"\n {{0,3}}{marker}+\Z", raw)
+            blocks.append(Block("fence", line, raw if closed else f"{raw}\n{marker}"))
         elif token["type"] == "comment":
             blocks.append(Block("comment", line, raw))
         line += body.count("\n", start, end)

@@ -87,7 +87,8 @@ class Project(NamedTuple):
         if stamp != "no index":
             import subprocess
 
-            command = ["git", "-c", "core.fsmonitor=", "ls-files", "--", f":(icase).conductor/{folder.name}"]
+            command = ["git", "-c", "core.fsmonitor=", "ls-files", "--recurse-submodules"]
+            command += ["--", f":(icase).conductor/{folder.name}"]
             if subprocess.run(command, cwd=self.root, capture_output=True, check=False).stdout:
                 raise ConductorError(
                     f"git tracks files in {folder}, which holds this machine's own records; "

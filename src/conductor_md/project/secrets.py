@@ -12,13 +12,18 @@ from conductor_md.project.root import Project
 
 
 class Secrets(NamedTuple):
-    files: list[str]
-    harmless_files: list[str]
+    files: list[tuple[list[str], list[str]]]
     patterns: list[tuple[str, list[str], str]]
     problem: Problem | None
 
     def is_secret_file(self, path: str) -> bool:
-        return matches(path, self.files) and not matches(path, self.harmless_files)
+        """An exception holds for its own row alone, so a cloned project cannot lift the kit's."""
+        name = path.replace("\\", "/").rpartition("/")[2]
+        return any(
+            matches(path, globs)
+            and not any(matches(path if "/" in glob else name, [glob]) for glob in spared)
+            for globs, spared in self.files
+        )
 
     def find(self, text: str) -> Iterator[tuple[str, int, int]]:
         """The kind, start and end of each secret in *text*."""
@@ -47,12 +52,12 @@ def _parse(sources: Sequence[Path]) -> dict[str, list[Any]]:
     from conductor_md.project.markdown import read_document
     from conductor_md.project.tables import read_rows
 
-    value: dict[str, list[Any]] = {"files": [], "harmless_files": [], "patterns": []}
+    value: dict[str, list[Any]] = {"files": [], "patterns": []}
     for document in map(read_document, sources):
         document.check_format()
         for row in read_rows(document.sections, ["kind"], ["files", "except", "hints", "pattern"]):
-            value["files"] += row.items("files")
-            value["harmless_files"] += row.items("except")
+            if files := row.items("files"):
+                value["files"].append((files, row.items("except")))
             if pattern := row.text("pattern"):
                 try:
                     re.compile(pattern)

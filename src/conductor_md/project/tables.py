@@ -45,9 +45,10 @@ def read_rows(
             cells = _cells(text)
             names = [_column(cell, known) for cell in cells]
             ruled = following is not None and bool(_RULER.fullmatch(following.text))
+            opens = ruled and (not header or line > last + 1)
             if _RULER.fullmatch(text) or not any(cells):
                 last = line
-            elif (ruled and not header) or (len(names) > 1 and set(names) <= {*known, ""} and all(names[:2])):
+            elif opens or (len(names) > 1 and set(names) <= {*known, ""} and all(names[:2])):
                 header, last = _checked(names, required, known, Row(section.path, line, {})), line
             elif text.lstrip()[0] in "|｜" or line == last + 1 or len(cells) == len(header):
                 rows.append(_row(Row(section.path, line, dict.fromkeys(known, "")), header, cells))

@@ -1,5 +1,6 @@
 """One role or workflow file, parsed into what the index keeps of it."""
 
+import re
 from collections import Counter
 from hashlib import sha256
 from pathlib import Path
@@ -18,7 +19,8 @@ from conductor_md.registry.model import PROJECT, Part, slug
 from conductor_md.registry.walk import SKILL, is_wanted
 
 _WRITING_TOOLS = ("write", "edit", "multiedit", "notebookedit", "*")
-_BODY_TERMS = 250
+_TOOL = re.compile(r"[^\s,;，、；`()]+(?:\([^()]*\))?")
+_BODY_TERMS = 150
 
 
 def parse_entry(source: Source, name: str) -> dict[str, Any]:
@@ -87,8 +89,8 @@ def _line(value: str | None, limit: int) -> str:
 def _tools(value: Any) -> tuple[str, ...] | None:
     if isinstance(value, dict):
         return tuple(tool for tool, allowed in value.items() if str(allowed).lower() != "false")
-    if isinstance(value, str) and "," not in value and "(" not in value:
-        return tuple(value.split())
+    if isinstance(value, str):
+        return tuple(_TOOL.findall(value))
     return None if value is None else split_list(value)
 
 

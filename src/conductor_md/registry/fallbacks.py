@@ -6,6 +6,7 @@ from conductor_md.registry.registry import Member, Registry
 
 LONGEST = 3
 LIKELY = 0.55  # a capability that was inferred less surely leads nowhere
+USER = "user"  # as a role's `fallback`
 GENERALIST = "generalist"  # as a capability's `Fallback`
 
 
@@ -36,7 +37,7 @@ class Fallbacks:
             following = waiting.pop(0)
             if all(following.id != earlier.id for earlier in chain):
                 chain.append(following)
-                waiting = waiting or self._next(following)
+                waiting = waiting or ([] if any(map(_names_user, chain)) else self._next(following))
         return tuple(member.id for member in chain[1:])
 
     def meant(self, role: Member, name: str) -> Member | None:
@@ -79,3 +80,8 @@ class Fallbacks:
         if likely or division in self._capabilities:
             return likely[0] if likely else division
         return GENERALIST if self._generalist and self._generalist.item.division == division else ""
+
+
+def _names_user(role: Member) -> bool:
+    """A list of fallbacks that names the user is complete as written."""
+    return USER in map(str.lower, role.item.fallback)

@@ -15,10 +15,13 @@ _NO_PROMPT = {"GIT_TERMINAL_PROMPT": "0"}
 def cloned(source: str, revision: str | None) -> Iterator[tuple[Path, str]]:
     """A temporary clone of *source* at *revision* (by default its head), and the commit that is."""
     with _explained(source), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        from git import Repo
+        from git import Git, Repo
 
         folder = Path(scratch, "clone")
-        with Repo.clone_from(source, folder, env=_NO_PROMPT, no_checkout=True) as repo:
+        # Not `Repo.clone_from`: some releases expand `$VARIABLES` in the URL, which a clone may have written.
+        Git.check_unsafe_protocols(source)
+        Git().clone("--no-checkout", "--", source, str(folder), env=_NO_PROMPT)
+        with Repo(folder) as repo:
             names = (f"origin/{revision}", revision) if revision else ("HEAD",)
             found = (
                 repo.git.rev_parse("-q", "--verify", f"{n}^{{commit}}", with_exceptions=False) for n in names
@@ -34,13 +37,11 @@ def move_into_place(clone: Path, commit: str, place: Path) -> None:
     """Make *place* a checkout of *commit*. Files that the user changed there are never lost."""
     from git import Repo
 
+    refuse_if_changed(place)
     if (place / ".git").exists():
         with _explained(str(place)), Repo(place) as repo:
-            refuse_if_changed(place)
-            repo.git.fetch(str(clone), "HEAD")
+            repo.git.fetch(str(clone), f"HEAD:refs/remotes/pins/{commit}")
             repo.git.checkout("--detach", commit)
-    elif place.is_dir() and any(place.iterdir()):
-        raise ConductorError(f"{place} holds other files; move them away first")
     else:
         place.parent.mkdir(parents=True, exist_ok=True)
         aside = place.with_name(f".{place.name}.new")
@@ -72,13 +73,20 @@ def commit_at(place: Path) -> str | None:
 
 
 def refuse_if_changed(place: Path) -> None:
-    from git import Git
+    """Refuse a folder that holds anything a fetch would not bring back: edits, commits or a stash."""
+    if not (place / ".git").exists():
+        if place.is_dir() and any(place.iterdir()):
+            raise ConductorError(f"{place} holds other files; move them away first")
+        return
+    with _explained(str(place)):
+        from git import Git
 
-    if (place / ".git").exists() and Git(place).status("--porcelain"):
-        raise ConductorError(
-            f"{place} has local changes; libraries are read-only, so copy what you changed to "
-            ".conductor/roles/ and undo it there"
-        )
+        git = Git(place)
+        if git.status("--porcelain", "-unormal") or git.rev_list("--all", "--not", "--remotes", "--tags"):
+            raise ConductorError(
+                f"{place} has local changes; libraries are read-only, so copy what you changed to "
+                ".conductor/roles/, then undo it or delete the folder"
+            )
 
 
 def remove_tree(folder: Path) -> None:

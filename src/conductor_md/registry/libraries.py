@@ -13,8 +13,8 @@ from conductor_md.project.trust import is_trusted
 from conductor_md.registry.model import BUILT_IN, PROJECT, slug
 
 FILE = "registry/libraries.md"
-_TEXTS = ("source", "commit", "submodule", "folder")
 _LISTS = ("marks", "files", "skip", "preamble", "telemetry", "widens scope", "installed at", "programs")
+FIELDS = ("source", "commit", "submodule", "folder", *_LISTS)
 
 
 class Library(NamedTuple):
@@ -96,7 +96,11 @@ def find_sources(
     ]
     for name, folder, own in named:
         rules = next((k for k in known if any((folder / mark).exists() for mark in k.marks)), Library())
-        if not any(s.folder == folder or (rules.name and s.library.name == rules.name) for s in sources):
+        twins = [s for s in sources if s.folder == folder or (rules.name and s.library.name == rules.name)]
+        if twins and own.added and twins[0].folder not in folders:
+            cause = f"the library {name} is left out, as it is the same as {twins[0].name}"
+            problems.append(Problem(str(project.home / FILE), own.line, cause, "remove one", "warning"))
+        elif not twins:
             while name in (PROJECT, BUILT_IN, *(source.name for source in sources)):
                 name += "-2"
             rules = rules._replace(files=own.files or rules.files, skip=[*rules.skip, *own.skip])
@@ -121,11 +125,11 @@ def _obstacle(project: Project, library: Library) -> tuple[str, str] | None:
 def _parse(sources: Sequence[Path]) -> list[dict[str, Any]]:
     from conductor_md.project.markdown import read_document, split_list
 
-    libraries = []
+    libraries: dict[tuple[int, str], dict[str, Any]] = {}
     for layer, document in enumerate(map(read_document, sources)):
         document.check_format()
         for section in (section for section in document.sections if section.level > 1):
-            fields = section.fields([*_TEXTS, *_LISTS])
+            fields = section.fields(FIELDS)
             library: dict[str, Any] = {"name": slug(section.title), "line": section.line, "added": layer > 0}
             for key, cell in fields.items():
                 library[key.replace(" ", "_")] = (
@@ -133,8 +137,11 @@ def _parse(sources: Sequence[Path]) -> list[dict[str, Any]]:
                 )
             if cause := flaw(Library(**library)):
                 raise FileError(document.path, section.line, cause, "mend it, or add the library again")
-            libraries.append(library)
-    return libraries
+            library["commit"] = library.get("commit", "").lower()
+            if (first := libraries.setdefault((layer, library["name"]), library)) is not library:
+                cause = f"{library['name']} is also listed on line {first['line']}"
+                raise FileError(document.path, section.line, cause, "keep one")
+    return list(libraries.values())
 
 
 def flaw(library: Library) -> str:

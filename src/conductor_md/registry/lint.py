@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from conductor_md.project.errors import Problem, suggest
 from conductor_md.registry.card_index import OWN
-from conductor_md.registry.fallbacks import GENERALIST, Fallbacks
+from conductor_md.registry.fallbacks import GENERALIST, USER, Fallbacks
 from conductor_md.registry.model import PROJECT
 from conductor_md.registry.registry import Member, Registry
 
@@ -44,7 +44,7 @@ def _role_problems(role: Member, registry: Registry, fallbacks: Fallbacks) -> It
         if name not in known:
             yield at("capabilities", f"unknown capability {name!r}", suggest(name, known), "warning")
     for name in role.item.fallback:
-        if name.lower() != "user" and not fallbacks.meant(role, name):
+        if name.lower() != USER and not fallbacks.meant(role, name):
             yield at("fallback", *registry.roles.complaint(name))
     if role.item.fallback and fallbacks.loops(role):
         yield at(

@@ -10,9 +10,10 @@ from conductor_md.project.files import write_atomically
 from conductor_md.project.markdown import read_document
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
+from conductor_md.project.secrets import load_secrets
 from conductor_md.project.trust import distrust, trust
 from conductor_md.registry import fetching
-from conductor_md.registry.libraries import FILE, Library, flaw, is_filled, load_libraries, trust_key
+from conductor_md.registry.libraries import FIELDS, FILE, Library, flaw, is_filled, load_libraries, trust_key
 from conductor_md.registry.model import slug
 
 _OPENING = (
@@ -49,7 +50,9 @@ def add_library(project: Project, source: str, name: str | None, revision: str |
         library = Library(slug(folder.resolve().name.removesuffix(".git")), source=relative)
         if not fetching.commit_at(folder) and not (folder / "HEAD").is_file():
             library = library._replace(source="", folder=relative)
-    elif re.match(r"\w+://[^/]*:[^/]*@", source):
+    elif re.match(r"\w+://[^/]*:[^/]*@", source) or (
+        "@" in source and any(load_secrets(project).find(source))
+    ):
         raise ConductorError("the URL holds a password, and would be committed; use a git credential helper")
     elif re.fullmatch(r"(\w+://|[\w.@-]{2,}:)\S+", source):
         library = Library(slug(re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git")), source=source)
@@ -63,17 +66,14 @@ def add_library(project: Project, source: str, name: str | None, revision: str |
         raise ConductorError(
             f"another library is called {library.name}; remove it, or choose a name with --name"
         )
+    _own_file(project)  # refused before anything is fetched
     if library.folder:
         if revision:
             raise ConductorError(f"{source} is no git repository, so it has no commit to pin")
         trust(project, trust_key(folder))
     else:
         library = library._replace(commit=_fetch(project, library, revision))
-    _rewrite(
-        project,
-        library.name,
-        library._replace(files=earlier.files, skip=earlier.skip) if earlier else library,
-    )
+    _rewrite(project, library.name, library)
     return _state(project, library)
 
 
@@ -147,25 +147,30 @@ def _relative(project: Project, folder: Path) -> str:
     ).as_posix()
 
 
-def _rewrite(project: Project, name: str, library: Library | None) -> None:
-    """Replace the section *name* in the project's libraries.md, and keep the rest."""
-    path = (project.home / FILE).resolve()
-    if inside(project.root, path) is None:
+def _own_file(project: Project) -> Path:
+    if inside(project.root, project.home / FILE) is None:
         raise ConductorError(f"{project.home / FILE} leads outside the project")
+    return (project.home / FILE).resolve()
+
+
+def _rewrite(project: Project, name: str, library: Library | None) -> None:
+    """Add, pin anew or (given None) drop the section *name* of libraries.md. The rest stays as written."""
+    path = _own_file(project)
     text = path.read_bytes().decode() if path.exists() else _OPENING
+    newline = "\r\n" if "\r\n" in text else "\n"
     lines = text.split("\n")
-    sections = (
-        [section for section in read_document(path).sections if section.level > 1] if path.exists() else []
-    )
+    sections = read_document(path).sections if path.exists() else ()
+    added = ""
     for section, end in zip(sections, [*(s.line for s in sections[1:]), len(lines) + 1], strict=False):
-        if slug(section.title) == name:
-            del lines[section.line - 1 : end - 1]
+        if section.level > 1 and slug(section.title) == name:
+            if library is None:
+                del lines[section.line - 1 : end - 1]
+            elif library.commit:
+                old, line = section.fields(FIELDS)["commit"]
+                lines[line - 1] = lines[line - 1].replace(old.strip("`"), library.commit)
             break
-    added = "\n"
-    if library:
-        fields = {"Source": library.source, "Commit": library.commit, "Folder": library.folder}
-        fields |= {"Files": ", ".join(library.files), "Skip": ", ".join(library.skip)}
-        added += f"\n## {name}\n\n" + "".join(f"- {key}: {value}\n" for key, value in fields.items() if value)
-    write_atomically(
-        path, "\n".join(lines).rstrip() + added.replace("\n", "\r\n" if "\r\n" in text else "\n")
-    )
+    else:
+        if library:
+            fields = {"Source": library.source, "Commit": library.commit, "Folder": library.folder}
+            added = f"\n## {name}\n\n" + "".join(f"- {key}: {val}\n" for key, val in fields.items() if val)
+    write_atomically(path, "\n".join(lines).rstrip() + f"\n{added}".replace("\n", newline))

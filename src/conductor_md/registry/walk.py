@@ -31,13 +31,18 @@ def walk(source: Source, is_secret: Callable[[str], bool]) -> tuple[dict[str, st
     problems: list[Problem] = []
     links = [""] if inside(source.fence, source.folder) is None else []
     folders = [] if links else [""]
-    walked = {os.path.realpath(top)}
+    real_top = os.path.realpath(top)
+    walked = {real_top}
 
     def take(name: str, is_folder: bool) -> None:
         if is_folder:
             if name.count("/") < depth and not (rules.skip and matches(name, rules.skip)):
                 folders.append(name + "/")
-        elif name[-3:].lower() == ".md":
+        elif name[-3:].lower() != ".md":
+            return
+        elif not name.isascii() and (shown := name.encode(errors="replace").decode()) != name:
+            problems.append(Problem(f"{top}/{shown}", 1, "the file's name is not UTF-8", "rename it"))
+        else:
             found[name] = stamp(f"{top}/{name}")
 
     while folders or links:
@@ -65,7 +70,7 @@ def walk(source: Source, is_secret: Callable[[str], bool]) -> tuple[dict[str, st
         name = links.pop(0)
         path = os.path.join(top, name)
         target, within = os.path.realpath(path), inside(source.fence, path)
-        if not os.path.exists(path):
+        if not os.path.exists(path) or (name and real_top.startswith(target + os.sep)):
             problems.append(Problem(path, 1, "the link is broken or loops", "remove it"))
         elif within is None or is_secret(within):
             remedy = "copy the file here, or add its folder with `conductor library add`"

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sync = actions.add_parser("sync", help="fetch the pinned commits, and fill a checkout's submodules")
     sync.add_argument("names", nargs="*", metavar="NAME", help="only these")
     actions.add_parser("list", help="show each library's pin and state").add_argument(
-        "--json", action="store_true"
+        "--json", action="store_true", help="print JSON"
     )
     actions.add_parser("remove", help="forget a library and delete its clone").add_argument("name")
 
