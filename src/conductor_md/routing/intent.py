@@ -17,6 +17,7 @@ class Intent:
         self._modes = Table(cards.shard, MODE)
         self._cues = Cues(*cards.shard.record("cues"))
         self._leanings: dict[str, str] = cards.shard.record("leanings")
+        self.only_reading = {name for card in cards.decks[MODES].values() for name in card.capabilities}
         self._talk = Table(cards.shard, SMALL_TALK)
 
     def mode(self, reading: Reading, role: str) -> str:
@@ -34,6 +35,11 @@ class Intent:
         if reading.no_changes:
             del scores["execute"]
         return max(scores, key=scores.__getitem__)
+
+    def orders_change(self, reading: Reading) -> bool:
+        """Whether the task opens with an order to change something, and is one."""
+        opening = phrasing(reading.clauses[0].text if reading.clauses else "", self._cues)
+        return "<opens execute" in opening and (reading.mode or self.mode(reading, "")) == "execute"
 
     def small_talk(self, text: str) -> tuple[str, float]:
         """The likeliest no-role card, and the log odds that its words rather than work's were used."""

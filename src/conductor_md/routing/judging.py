@@ -17,6 +17,7 @@ from conductor_md.routing.stacks import Stacks
 
 # Small talk wins when its log odds exceed TALK_SLOPE times the evidence for work, less TALK_LEAN.
 TALK_SLOPE, TALK_LEAN = 0.7, 7.0
+ONLY_READS = 0.5  # for a reviewer or guide, when the task is an order such as "add a review form"
 PLAINLY_WORK = 26.0
 REQUEST_LEAN = 3.0  # "add a weather widget" is put as an order, whatever its subject
 LEAST_SCORE = 2.5
@@ -69,6 +70,10 @@ class Judge:
         query = ranker.respelt(wanted, build_query(wanted, reading.pasted, reading.excluded))
         evidenced = self._stacks.capabilities_of([*given, *reading.paths])
         lexical = ranker.score(query, evidenced)
+        leader = ranker.roles[lexical.best(1)[0]].main_capability if ranker.roles else ""
+        if leader in self._intent.only_reading and self._intent.orders_change(reading):
+            for n, role in enumerate(ranker.roles):
+                lexical.total[n] *= ONLY_READS if role.main_capability in self._intent.only_reading else 1
         sentences = f"{wanted if reading.excluded else reading.prose}\n{reading.pasted}"
         scores = self._meaning(sentences, lexical) if self._meaning else lexical
         if not (reading.pasted or given or reading.mode) and (talk := self._small_talk(reading, lexical)):

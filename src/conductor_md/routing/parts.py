@@ -15,11 +15,11 @@ from conductor_md.routing.reading import AND, AND_THING, COMMA, NEW_PART, REQUES
 MOST_ROLES = 3
 MOST_PIECES = 7
 CANDIDATES = 9
-CUT_COST = {NEW_PART: -1.0, REQUEST: 4.0, AND_THING: 7.0, AND: 12.0, SENTENCE: 18.0, COMMA: 18.0}
+CUT_COST = {NEW_PART: -3.0, REQUEST: 2.0, AND_THING: 7.0, COMMA: 12.0, AND: 12.0, SENTENCE: 14.0}
 STATEMENT_COST = 3.0  # for an opening run that asks for nothing, and may only set the scene
-WEAK_BELOW, WEAK_COST = 15.0, 0.3  # a run that scores little is mostly filler; it pays for each point short
+WEAK_BELOW, WEAK_COST = 19.0, 0.6  # a run that scores little is mostly filler; it pays for each point short
 NOISE = 0.02  # of the whole task's score that each cut must also win back
-CONTEXT = 0.1  # of a role's score for the whole task that it brings to each run
+CONTEXT = 0.05  # of a role's score for the whole task that it brings to each run
 AFFORDABLE = 0.7  # a cut that costs more than this share of the runner-up's score cannot pay
 PLAIN = 6.0  # a lead this large leaves no doubt about the number of roles
 

@@ -9,7 +9,7 @@ from conductor_md.routing.rules import stemmed_text
 WORDING = 0.8  # for a workflow that has no card
 LEAST_SCORE = 6.0
 OVER_NO_WORKFLOW = 1.15
-OVER_ORDINARY_WORK = 0.48
+OVER_ORDINARY_WORK = 0.34
 FEWEST_TEXTS = 50
 
 
