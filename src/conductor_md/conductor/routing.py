@@ -3,11 +3,12 @@
 import os
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from conductor_md.conductor.governing import Governing
 from conductor_md.conductor.knowing import Knowing
 from conductor_md.project.errors import FileError, Problem
+from conductor_md.project.files import stamp
 
 if TYPE_CHECKING:
     from conductor_md.bundle.route import Bundle, Route
@@ -21,7 +22,19 @@ if TYPE_CHECKING:
 MAX_CHARS = 9_500
 
 
+class Tables(NamedTuple):
+    """ROUTING.md and taught.md, with what is wrong in each, as they were at `stamps`."""
+
+    stamps: list[str]
+    rules: list["Rule"]
+    rule_problems: list[Problem]
+    lessons: list["Lesson"]
+    lesson_problems: list[Problem]
+
+
 class Routing(Governing, Knowing):
+    _kept_tables: Tables | None = None
+
     def route(
         self,
         task: str,
@@ -42,11 +55,9 @@ class Routing(Governing, Knowing):
         from conductor_md.bundle.route import Route
         from conductor_md.routing.selection import Request
 
-        if strict:
-            self._check_rules()
-        _, broken = self._routing_rules
-        router = self._router(profile)
-        found = router.select(Request(task, paths, roles, mode, workflow), self._likely_files)
+        tables, router = self._tables(strict=strict), self._router(profile)
+        request = Request(task, _several(paths), _several(roles), mode, workflow)
+        found = router.select(request, tables.rules, tables.lessons, self._likely_files)
         assessment = self._assess(
             task,
             mode=found.mode,
@@ -58,10 +69,10 @@ class Routing(Governing, Knowing):
             profile=profile,
         )
         problems = (
-            *broken,
+            *tables.rule_problems,
             *assessment.problems,
             *router.problems,
-            *self._lessons[1],
+            *tables.lesson_problems,
             *self._registry.problems,
         )
         notes = (*found.notes, *dict.fromkeys(map(self._located, problems)))
@@ -100,6 +111,8 @@ class Routing(Governing, Knowing):
             files=list(dict.fromkeys([*route.paths, *route.files])),
             wanted=route.context,
         )
+        if self._say.problem:
+            route = route._replace(notes=(*route.notes, self._located(self._say.problem)))
         checklist = self._rules(profile or route.profile).checklist
         material = Material(
             self._registry, self.root, self._say, notes, missing, checklist, known_roles, extra
@@ -112,43 +125,41 @@ class Routing(Governing, Knowing):
         """The five roles that rank best for *task*, before any rule, each with its evidence."""
         from conductor_md.routing.selection import Request
 
-        return self._router(profile).standings(Request(task, paths))
+        return self._router(profile).standings(Request(task, _several(paths)))
 
-    def _check_rules(self) -> None:
-        for problem in self._routing_rules[1]:
-            raise FileError(*problem[:4])
+    def _tables(self, *, strict: bool) -> Tables:
+        """The tables as they are now, so that an edit counts on the next call of a long-lived object."""
+        from conductor_md.routing import lessons, rules
+
+        project, registry, kept = self._project, self._registry, self._kept_tables
+        stamps = [stamp(f"{self.root}/.conductor/{name}") for name in (*rules.OWN_FILES, lessons.FILE)]
+        if kept is None or kept.stamps != stamps:
+            loaded = (*rules.load_rules(project, registry), *lessons.load_lessons(project, registry))
+            kept = self._kept_tables = Tables(stamps, *loaded)
+        if strict and kept.rule_problems:
+            raise FileError(*kept.rule_problems[0][:4])
+        return kept
 
     def _router(self, profile: str | None) -> "Router":
-        if profile not in self._routers:
-            self._routers[profile] = self._new_router(profile, self._routing_rules[0])
-        return self._routers[profile]
-
-    def _new_router(self, profile: str | None, rules: Sequence["Rule"]) -> "Router":
         from conductor_md.routing.router import Router
 
-        favoured = self._favoured(profile)
-        return Router(self._project, self._registry, rules, self._lessons[0], favoured, self._meaning)
+        if profile not in self._routers:
+            self._routers[profile] = Router(
+                self._project, self._registry, self._favoured(profile), self._meaning
+            )
+        return self._routers[profile]
 
     @cached_property
     def _routers(self) -> dict[str | None, "Router"]:
         return {}
 
     @cached_property
-    def _routing_rules(self) -> tuple[list["Rule"], list[Problem]]:
-        from conductor_md.routing.rules import load_rules
-
-        return load_rules(self._project, self._registry)
-
-    @cached_property
-    def _lessons(self) -> tuple[list["Lesson"], list[Problem]]:
-        from conductor_md.routing.lessons import load_lessons
-
-        return load_lessons(self._project, self._registry)
-
-    @cached_property
     def _meaning(self) -> "Meaning | None":
         if not self._semantic:
             return None
+        from conductor_md.project.embedding import load_embedder
+
+        load_embedder(self._project)  # says what is missing, before the import below can fail
         from conductor_md.routing.meaning import Similarity
 
         return Similarity(self._project, self._registry, self._options.progress)
@@ -171,3 +182,8 @@ class Routing(Governing, Knowing):
 
     def _located(self, problem: Problem) -> str:
         return str(problem._replace(path=problem.path.removeprefix(f"{self.root}{os.sep}")))
+
+
+def _several(names: Sequence[str]) -> list[str]:
+    """A lone string is one name, not a name for each letter."""
+    return [names] if isinstance(names, str) else list(map(os.fspath, names))

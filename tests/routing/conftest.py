@@ -1,0 +1,3 @@
+from runner.conftest import model
+
+__all__ = ["model"]
