@@ -13,6 +13,8 @@ SAVED_AS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
+    "no-break spaces": lambda text: text.replace(": ", ":\xa0"),
+    "a closed heading": lambda text: text.replace("# Method", "#  Method" + " " * 100_000 + "##"),
     "no last newline": str.rstrip,
     "blank lines on top": lambda text: "\n\n" + text,
     "capital keys": lambda text: text.replace("name:", "Name:").replace("tools:", "TOOLS:"),

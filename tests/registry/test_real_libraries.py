@@ -53,7 +53,7 @@ def test_fallbacks_are_short_and_have_no_cycle_as_a_whole(load, names, builtin):
     assert all(len(chain) <= 3 for chain in chains.values())
     for name, chain in chains.items():
         if "agency-agents/engineering-senior-developer" in chain:  # a Laravel specialist, despite its name
-            assert "php" in conductor.find(name).capabilities
+            assert "laravel" in conductor.find(name).capabilities
 
 
 def test_fallbacks_stay_with_related_roles(load):

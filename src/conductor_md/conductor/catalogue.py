@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from conductor_md.conductor.routing import Routing
-from conductor_md.project.errors import ConductorError
+from conductor_md.project.errors import ConductorError, suggest
 from conductor_md.project.paths import inside
 
 if TYPE_CHECKING:
@@ -74,7 +74,12 @@ class Catalogue(Routing):
 
     def _member(self, name: str) -> "Member":
         roles, workflows = self._registry.roles, self._registry.workflows
-        return (workflows if not roles.find(name) and workflows.find(name) else roles).get(name)
+        for roster in (roles, workflows):
+            if roster.find(name):
+                return roster.get(name)
+        members = (*roles.by_id.values(), *workflows.by_id.values())
+        known = (member.id if "/" in name else member.item.stem for member in members)
+        raise ConductorError(f"unknown role or workflow {name[:80]!r}; {suggest(name, known)}")
 
     def _library_file(self, member: "Member", file: str) -> list["Part"]:
         from conductor_md.project.markdown import read_document
@@ -90,5 +95,5 @@ class Catalogue(Routing):
         raise ConductorError(f"{source.name} has no Markdown file {file}")
 
     def _forget_roles(self) -> None:
-        for name in ("_registry", "_routers", "_routing_rules", "_lessons", "_meaning"):
+        for name in ("_registry", "_routers", "_kept_tables", "_meaning"):
             self.__dict__.pop(name, None)

@@ -33,7 +33,7 @@ def split(text: str, path: Path) -> tuple[dict[str, Any], dict[str, int], str]:
         raise FileError(path, first, "the frontmatter is never closed", "end it with a line `---`") from None
     if len(source) > MAX_CHARS:
         raise FileError(path, first, "the frontmatter is too long", f"the limit is {MAX_CHARS:,} characters")
-    source = _ENTRY.sub(_quote_prose, source)
+    source = _ENTRY.sub(_quote_prose, source.replace("\xa0", " "))
     try:
         lines = _key_lines(source, path, first)
         meta = _HANDLER.load(source, Loader=_LOADER) or {}

@@ -145,6 +145,13 @@ class _Spans(mistune.BlockParser):
         self.spans: list[tuple[int, int, dict[str, Any]]] = []
         self.register("comment", r"^ {0,3}<!--", _parse_comment)
 
+    def parse_atx_heading(self, m: re.Match[str], state: mistune.BlockState) -> int:
+        # mistune trims the closing `#`s with a pattern that takes quadratic time on a run of spaces.
+        marks, *words = m[0].split()
+        title = " ".join(words if not words or words[-1].strip("#") else words[:-1])
+        state.append_token({"type": "heading", "text": title, "attrs": {"level": len(marks)}})
+        return m.end() + 1
+
     def parse_method(self, m: re.Match[str], state: mistune.BlockState) -> int | None:
         end = super().parse_method(m, state)
         if end:
