@@ -129,7 +129,7 @@ def test_a_key_in_a_context_file_is_redacted(repo):
 
 def test_lint_finds_files_that_nothing_loads_or_that_cannot_be_read(repo):
     repo.write(".conductor/business/product.md", PRODUCT)
-    repo.write(".conductor/business/domains/ledger.md", "---\ncapabilities: [payments]\n---\n- Balanced.\n")
+    repo.write(".conductor/business/domains/ledger.md", "---\ncapabilities: [server]\n---\n- Balanced.\n")
     repo.write(".conductor/business/legal.md", "- Keep records.\n")
     assert problems() == ["nothing loads this file"]
     assert problems("business/legal.md") == []
@@ -160,3 +160,18 @@ def test_a_bad_proposal_is_refused(repo):
     assert repo.run("propose", "A fact.", "--file", "../governance/gates.md").code == 2
     assert repo.run("propose", "A fact.", "--file", "ROUTING.md").code == 2
     assert repo.run("propose", " ").code == 2
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_an_accepted_proposal_joins_the_section_of_its_name(repo, end):
+    path = repo.write(".conductor/business/product.md", PRODUCT.replace("\n", end).encode())
+    id = Knowing.load().propose("Coupons expire.", file="product", section="business rules")
+    Approving.load().accept(id)
+    wanted = PRODUCT.replace("never expire.\n", "never expire.\n- Coupons expire.\n")
+    assert path.read_bytes() == wanted.replace("\n", end).encode()
+
+
+def test_a_checklist_for_a_capability_that_no_role_has_is_reported(repo):
+    repo.write(".conductor/business/ledger.md", "---\ncapabilities: [sever]\n---\n- Balanced.\n")
+    (problem,) = Knowing.load()._context_problems([])
+    assert ("nothing loads" in problem.cause, problem.remedy) == (True, "did you mean 'server'?")

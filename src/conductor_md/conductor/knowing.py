@@ -100,7 +100,8 @@ class Knowing(Recording, Mapping):
         from conductor_md.context.codemap.kinds import load_kinds
         from conductor_md.context.records import load_records
 
-        problems = [*self._knowledge.problems(wanted), *load_records(self._project)[1]]
+        had = sorted({name for role in self._registry.roles.active for name in role.capabilities})
+        problems = [*self._knowledge.problems(wanted, had), *load_records(self._project)[1]]
         return [*problems, *filter(None, [load_kinds(self._project).problem])]
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from conductor_md.context.relevance import relevance, subject
 from conductor_md.context.safe import is_relative, read_all
 from conductor_md.project.cache import short_key
-from conductor_md.project.errors import Problem
+from conductor_md.project.errors import Problem, suggest
 from conductor_md.project.root import Project
 from conductor_md.project.words import terms
 
@@ -103,8 +103,11 @@ class Knowledge:
                 notes.append(Note(f"{FOLDER}/{name}{suffix}", _join(passages)))
         return notes
 
-    def problems(self, wanted: Iterable[str]) -> Iterator[Problem]:
-        """Files that cannot be read, *wanted* ones that cannot be had, and those that nothing loads."""
+    def problems(self, wanted: Iterable[str], capabilities: Collection[str]) -> Iterator[Problem]:
+        """Files that cannot be read, *wanted* ones that cannot be had, and those that nothing loads.
+
+        *capabilities* are those that some role has.
+        """
         yield from self._problems
         loaded = set()
         for name in wanted:
@@ -113,9 +116,14 @@ class Knowledge:
                 yield problem
         for name, path in self._own.items():
             page = self._pages.get(name)
-            if page and not page.capabilities and name not in self._topics and path not in loaded:
+            if not page or name in self._topics or path in loaded:
+                continue
+            if not (listed := page.capabilities):
                 remedy = "name it under Context in ROUTING.md, or give it `capabilities:` in its frontmatter"
                 yield Problem(str(path), 1, "nothing loads this file", remedy, "warning")
+            elif not any(each in capabilities for each in listed):
+                cause = f"nothing loads this file, since no role has the capability {listed[0]!r}"
+                yield Problem(str(path), 1, cause, suggest(listed[0], capabilities), "warning")
 
 
 def _names(folder: Path) -> dict[str, Path]:

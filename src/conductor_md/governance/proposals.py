@@ -7,6 +7,7 @@ from conductor_md.governance.policy import Rules
 from conductor_md.governance.wording import subject_terms
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import read_text, write_atomically
+from conductor_md.project.markdown import read_document
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.words import is_chinese, token_terms, tokens
@@ -27,14 +28,22 @@ def shared_keywords(rules: Rules, tasks: Sequence[str]) -> list[str]:
 
 
 def add_knowledge(project: Project, file: str, text: str) -> None:
-    """Append *text* to a Markdown file under .conductor/business/, in that file's line ends."""
+    """Add *text*, a heading and what goes under it, to a Markdown file under .conductor/business/."""
     path = project.home / "business" / file
     if not (inside(project.root, path) or "").startswith(".conductor/business/") or path.suffix != ".md":
         raise ConductorError(f"{file} is not a Markdown file under .conductor/business/")
-    old = path.read_bytes() if path.exists() else b""
-    lines = read_text(path).splitlines() if old else []
+    lines = read_text(path).splitlines() if path.exists() else []
     heading, _, rest = text.strip().partition("\n")
-    continues = rest and [line for line in lines if line.startswith("#")][-1:] == [heading]
-    gap = "\n" * (bool(old) and not old.endswith(b"\n")) + "\n" * (bool(old) and not continues)
-    added = f"{gap}{(rest if continues else text).strip()}\n"
-    write_atomically(path, old + added.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode())
+    titles = [line.strip().casefold() for line in lines]
+    end, added = len(lines), text.strip()
+    if rest and heading.casefold() in titles:
+        start = titles.index(heading.casefold()) + 1
+        sections = read_document(path).sections
+        end = next((s.line - 1 for s in sections if s.level and s.line > start), end)
+        added = rest.strip()
+    while end and not titles[end - 1]:
+        end -= 1
+    gap = [""] if end and not (titles[end - 1][:2] == added[:2] == "- ") else []
+    lines[end:end] = [*gap, *added.split("\n"), *([""] if any(titles[end : end + 1]) else [])]
+    ending = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
+    write_atomically(path, "".join(line + ending for line in lines).encode())
