@@ -212,3 +212,17 @@ def test_a_plan_is_done_with_its_note_and_does_not_fail_for_the_users_edits(repo
     assert conductor.verify().status == "DONE"
     os.utime(repo.write("mine.py", "half typed ("), later)
     assert conductor.verify().status == "DONE_WITH_CONCERNS"
+
+
+@pytest.mark.parametrize(("more", "status"), [([], "DONE_WITH_CONCERNS"), (["looks right"], "FAILED")])
+def test_no_change_fails_unless_every_criterion_already_holds(repo, more, status):
+    repo.write("a.py", "x = 1\n")
+    assert begin(repo, criteria=["file: a.py", *more]).verify().status == status
+
+
+def test_the_reason_for_a_failure_is_its_count_and_not_the_timing_after_it(repo):
+    repo.write("report.py", "print('# pass 3\\n# fail 2\\n# duration_ms 119')\nraise SystemExit(1)\n")
+    set_checks(repo, f"tests | {python('import report')}")
+    conductor = begin(repo)
+    repo.write("a.py", "x = 1\n")
+    assert conductor.verify().reasons == ("tests: failed (fail 2)",)

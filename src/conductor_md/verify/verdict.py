@@ -1,5 +1,6 @@
 """From evidence to a status. Nothing here reads the agent's word."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from conductor_md.session.state import Grant
 from conductor_md.verify.results import Result, Verdict
 
 NOT_RUN = "not run yet: "
+_COUNT = re.compile(r"\b[1-9]\d* fail|\bfail [1-9]")
 
 
 class Evidence(NamedTuple):
@@ -38,7 +40,7 @@ def judge(task: str | None, evidence: Evidence) -> Verdict:
     blockers = [_reason(result) for result in findings if result.blocks]
     concerns = list(doubts)
     if idle:
-        met = any(result.outcome == "passed" for result in criteria)
+        met = criteria and all(result.outcome == "passed" for result in criteria)
         (concerns if met else blockers).append("no file has changed since the task began")
     if extra:
         more = f" and {len(extra) - 5} more" if len(extra) > 5 else ""
@@ -61,6 +63,8 @@ def judge(task: str | None, evidence: Evidence) -> Verdict:
 
 
 def _reason(result: Result) -> str:
-    last = result.summary.rpartition("\n")[2].strip("=! ")
-    detail = result.summary.partition("\n")[0] if result.outcome == "timeout" else last
+    """Runners end with a count of failures, which some follow with timings."""
+    lines = result.summary.split("\n")
+    counts = [line for line in lines if _COUNT.search(line)]
+    detail = (lines[0] if result.outcome == "timeout" else (counts or lines)[-1]).strip("=!#ℹ ")
     return f"{result.name}: {result.outcome}" + (f" ({detail})" if detail else "")
