@@ -80,3 +80,47 @@ def test_a_run_goes_on_in_a_new_conversation(project):
     project.run("session", "start")
     assert "## Step: Red" in project.run("next").out
     assert not Conductor.load().gate(writes=["calc.py"], dry_run=True).allowed
+
+
+def test_a_result_goes_to_the_run_whose_step_was_handed_out_last(project):
+    flow = "---\nsteps: true\n---\n## Step 1: Look\n- Mode: ask\n\nLook.\n"
+    for name in ("first", "second"):
+        project.write(f"{name}.md", flow)
+    for name in ("first", "second", "first"):
+        project.run("run", f"{name}.md")
+    assert [hand_in(project, "Seen.").json["workflow"] for _ in range(2)] == ["first", "second"]
+
+
+def test_executors_that_are_not_accepted_do_not_hold_up_the_ide(project):
+    project.write(".conductor/governance/executors.md", "| Executor | Command |\n|---|---|\n| ours | `x` |\n")
+    assert "## Step: Brief" in project.run("run", "three-man-team", REQUEST).out
+    assert project.run("run", "--cancel").code == 0
+
+
+def test_a_step_that_nobody_works_on_is_not_reported_as_working(project):
+    project.write("flow.md", "---\nsteps: true\n---\n## Step 1: Go\n- Approval: before\n\nGo.\n")
+    assert project.run("run", "flow.md", "--json").json["steps"][0]["state"] == "waiting"
+    assert project.run("run", "--cancel", "--json").json["steps"][0]["state"] == "stopped"
+
+
+def test_a_step_that_passed_and_changed_nothing_is_not_remembered(project):
+    assert "Baseline" not in project.run("run", "tdd", REQUEST).out
+
+
+def test_a_step_whose_go_ahead_is_refused_is_never_handed_out(project):
+    project.write("flow.md", "---\nsteps: true\n---\n## Step 1: Go\n- Approval: before\n\nGo.\n")
+    project.run("run", "flow.md")
+    project.run("deny", "--why", "not today")
+    found = project.run("next", "--json").json
+    assert (found["status"], found["prompt"]) == ("BLOCKED", "")
+    assert "--cancel" in project.run("next").out
+
+
+def test_the_page_shows_the_checks_that_a_step_passed_and_who_chose_its_role(project):
+    project.write("jobs.md", "- Double it (role: builder)\n")
+    project.run("run", "jobs.md", "--with", "ide")
+    project.write("calc.py", DOUBLE)
+    hand_in(project, "Done.")
+    page = Conductor.load().report()
+    assert "✓ tests" in page and "not run yet" not in page
+    assert "jobs gives it the step" in page

@@ -56,7 +56,7 @@ def resume(
     attach: bool = False,
     wait: bool = False,
 ) -> "Report":
-    """Go on with a run (default: the latest open one), by default with the executor that began it."""
+    """Go on with a run (default: the open one), by default with the executor that began it."""
     from conductor_md.runner.driver import Driver
     from conductor_md.runner.report import report
     from conductor_md.runner.runs import find_run

@@ -34,14 +34,16 @@ def route_for(conductor: "Conductor", flow: Flow, step: Step, role: str = "") ->
     """The route of a step, with *role* in place of its own."""
     text, role = task_text(flow, step), role or step.role
     mode = step.mode if step.grant == () else "execute"  # a planner that produces a file has to write it
+    why = f"{flow.name} gives it the step {step.id!r}"
     if role in (AUTO, NEUTRAL, NOBODY):
-        subject = f"{flow.name} {flow.request}" if flow.request and not flow.pipeline else step.text
-        role = cast(conductor, subject or text, mode)
+        subject = (f"{flow.name} {flow.request}" if flow.request and not flow.pipeline else step.text) or text
+        role = cast(conductor, subject, mode)
+        why = next((each.why for each in conductor.route(subject, mode=mode).roles if each.id == role), why)
     route = conductor.route(text, roles=[role], mode=mode)
     gates = route.gates
     if step.approval == "before":
         gates += (Decision("step", "confirm", f"The step {step.title!r} starts on the user's go-ahead."),)
-    roles = () if step.role == NOBODY else route.roles
+    roles = () if step.role == NOBODY else tuple(each._replace(why=why) for each in route.roles)
     return route._replace(kind="task", workflow=None, roles=roles, gates=gates, tier=step.tier or route.tier)
 
 

@@ -31,7 +31,8 @@ class Driver:
     def __init__(
         self, conductor: "Conductor", executor: str, *, attach: bool = False, wait: bool = False
     ) -> None:
-        self._conductor, self._wait, self._policy = conductor, wait, load_executors(conductor._project)
+        self._conductor, self._wait = conductor, wait
+        self._policy = load_executors(conductor._project, in_ide=executor.lower() == IDE)
         self._name = executor.lower() or self._policy.unattended
         self._perform = _executor(conductor, self._policy, self._name, attach)
         self._width = self._policy.limits["parallel-steps"] if self._perform and not attach else 1

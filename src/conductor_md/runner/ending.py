@@ -121,7 +121,9 @@ class Ending:
                 write_atomically(folder(self._conductor, run) / "pull-request.md", text + "\n")
                 worktree.leave_on_branch(self._conductor.root, step.branch, changed, text)
             doubtful = progress.concerns or concerns or outcome == "rejected"
-            self._close(step, "DONE_WITH_CONCERNS" if doubtful else "DONE", f"{step.title}: {outcome}.")
+            # Without a summary or a file, a task is not recalled, and so takes no real memory's place.
+            summary = "" if outcome == "passed" else f"{step.title}: {outcome}."
+            self._close(step, "DONE_WITH_CONCERNS" if doubtful else "DONE", summary)
             self._tell(f"[{step.id}] {outcome}" + (f", back to {back_to}" if back_to else ""))
         details = {"back_to": back_to, "feedback": feedback, "concerns": concerns, "findings": ruled}
         self._record("step_finished", step=step.id, outcome=outcome, **details)

@@ -89,11 +89,14 @@ def charge(
     )
 
 
-def load_executors(project: Project) -> Executors:
+def load_executors(project: Project, *, in_ide: bool = False) -> Executors:
+    """A file that is not accepted is refused, or *in_ide*, where no program or model is started, left out."""
     own = project.home / FILE
-    if own.is_file() and not is_trusted(project, own.read_bytes()):
-        raise FileError(own, 1, "you have not accepted this file", "read it, then run `conductor trust`")
-    return read_executors(project.layers(FILE))
+    if not own.is_file() or is_trusted(project, own.read_bytes()):
+        return read_executors(project.layers(FILE))
+    if in_ide:
+        return read_executors([project.kit / FILE])
+    raise FileError(own, 1, "you have not accepted this file", "read it, then run `conductor trust`")
 
 
 def read_executors(sources: Sequence[Path]) -> Executors:

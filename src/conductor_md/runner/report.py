@@ -7,7 +7,7 @@ from conductor_md.governance.decision import Decision
 from conductor_md.runner.casting import route_for
 from conductor_md.runner.findings import Finding
 from conductor_md.runner.model import NOBODY, Flow, Step, Stop
-from conductor_md.runner.state import Run
+from conductor_md.runner.state import OPEN, Run
 
 if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor
@@ -71,6 +71,8 @@ class Report(NamedTuple):
             parts += [f"The user answers with {answers}. Then `conductor run {self.run}` goes on."]
         elif self.resumable and self.reason:
             parts += [f"Once that is mended, `conductor run {self.run}` goes on."]
+        if self.resumable and self.status == "BLOCKED":
+            parts += [f"`conductor run {self.run} --cancel` ends the run here, and its changes stay."]
         return "\n\n".join(parts)
 
 
@@ -100,7 +102,7 @@ def report(conductor: "Conductor", run: Run, stops: Sequence[Stop] = (), prompt:
         event.data for event in conductor._log.across("usage_recorded") if event.data.get("task") in tasks
     ]
     steps = tuple(
-        _step(conductor, run, step)
+        _step(conductor, run, step, stop.status)
         for step in run.steps.values()
         if not step.each or not run[step.each].subtasks
     )
@@ -129,12 +131,14 @@ def forecast(conductor: "Conductor", flow: Flow) -> list[Forecast]:
     return found
 
 
-def _step(conductor: "Conductor", run: Run, step: Step) -> StepReport:
+def _step(conductor: "Conductor", run: Run, step: Step, status: str) -> StepReport:
     progress = run[step.id]
     role = next(iter(conductor._task(progress.tasks[-1]).roles), None) if progress.tasks else None
     # A step that was needed in an earlier round only is reported by what it did then.
     state = progress.outcome if progress.phase == "skipped" and progress.tasks else progress.phase
-    state = {"answered": "working", "judged": "waiting"}.get(state, state)
+    if state in OPEN:
+        busy = "waiting" if state == "judged" else "working"
+        state = {"RUNNING": busy, "WAITING": "waiting"}.get(status, "stopped")
     details = (progress.checks, progress.changed, progress.concerns, progress.result)
     return StepReport(step.id, step.title, role, state, len(progress.tasks), *details)
 

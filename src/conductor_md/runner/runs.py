@@ -36,12 +36,14 @@ def load_runs(conductor: "Conductor", *, finished: bool = False) -> list[Run]:
 
 
 def find_run(conductor: "Conductor", id: str | None) -> Run:
-    """The run *id*, or else the latest that has not ended."""
+    """The run *id*, or else an open one: that of the current task, failing that the latest."""
     runs = {run.id: run for run in load_runs(conductor, finished=bool(id))}
     if not id and not runs:
         raise ConductorError("no run is open; begin one with `conductor run WORKFLOW TASK`")
     if id and id not in runs:
         raise ConductorError(f"there is no run {id!r}" + (f"; {suggest(id, runs)}" if runs else ""))
+    if not id and (task := conductor._log.task()):
+        id = next((run.id for run in runs.values() if any(task.id in run[s].tasks for s in run.steps)), None)
     return runs[id or list(runs)[-1]]
 
 

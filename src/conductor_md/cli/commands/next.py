@@ -16,7 +16,7 @@ GROUP = "workflows"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", nargs="?", help="a run's id; default: the latest open run")
+    parser.add_argument("run", nargs="?", help="a run's id; default: the open run")
     parser.add_argument("--result", metavar="TEXT", help="the result of the open step; - reads stdin")
     parser.add_argument("--json", action="store_true", help="print JSON")
 

@@ -57,7 +57,7 @@ def _run(args: argparse.Namespace) -> int:
         )
         return show(found, args.json)
     if args.cancel:
-        raise ConductorError("--cancel takes a run's id, or nothing for the latest open run")
+        raise ConductorError("--cancel takes a run's id, or nothing for the open run")
     if args.dry_run:
         return _preview(api.dry_run(conductor, args.workflow, parameters), args.json)
     return show(api.run(conductor, args.workflow, parameters, fresh=args.fresh, **options), args.json)

@@ -12,6 +12,7 @@ from conductor_md.conductor.report.story import Story, seconds
 from conductor_md.governance.policy import Rules
 from conductor_md.session.events import Event
 from conductor_md.session.state import Task
+from conductor_md.verify.verdict import NOT_RUN
 
 MAX_ROWS = 200
 _ASKED = ("approval_requested", "proposal_made", "incident_opened")
@@ -42,7 +43,7 @@ def _tiles(story: Story, rules: Rules) -> Iterator[Html]:
     basis = ("measured" if spend.measured else "estimated") + (
         ", advisory budget" * (not rules.budget_enforced)
     )
-    runs = [event.data["status"] for event in story.of("verified") if event.data["scope"] == "full"]
+    runs = [event.data["status"] for event in story.of("verified") if event.data["scope"] != "cheap"]
     asked = [_state(story, event, answers) for event in story.of(*_ASKED)]
     for title, figure, note in (
         ("Tasks", len(story.tasks) + story.left_out, counted([task.status for task in story.tasks])),
@@ -100,13 +101,12 @@ def _task(story: Story, task: Task) -> Html:
     route += [f"{key} {start[key]}" for key in ("workflow", "tier") if start.get(key)]
     cost = sum(event.data["usd"] for event in events if event.type == "usage_recorded")
     verified = [event.data for event in events if event.type == "verified"]
-    full = [data for data in verified if data["scope"] != "named"]
     rows = {
         "Route": joined([*route, cost and dollars(cost), tag("span.soft", task.id)], " · "),
         "Why": start.get("why"),
         "May write": ", ".join([*task.grant.paths, *task.grant.extra]),
         "Steps": joined(tag("p", _time(story, e), " ", step) for e in events if (step := _step(e))),
-        **(_evidence((full or verified)[-1]) if verified else {}),
+        **(_evidence(_latest(verified)) if verified else {}),
     }
     listed = (joined([tag("dt", title), tag("dd", value)]) for title, value in rows.items() if value)
     title = tag("h3", tag("span", cut(task.text, 400)), badge(task.status))
@@ -137,6 +137,17 @@ def _step(event: Event) -> str:
             said = "" if claimed == status else f" (the agent said {claimed})"
             return f"{status}{said}. {data['summary']}"
     return ""
+
+
+def _latest(verified: list[dict[str, Any]]) -> dict[str, Any]:
+    """The last whole verdict, with the checks that were since run by name on its tree, as a step's are."""
+    at = max((n for n, data in enumerate(verified) if data["scope"] != "named"), default=len(verified) - 1)
+    results, reasons = verified[at]["results"], verified[at]["reasons"]
+    for later in (data for data in verified[at + 1 :] if data["tree"] == verified[at]["tree"]):
+        names = {result["name"] for result in later["results"]}
+        results = [result for result in results if result["name"] not in names] + later["results"]
+        reasons = [reason for reason in reasons if not reason.startswith(NOT_RUN)]
+    return verified[at] | {"results": results, "reasons": reasons}
 
 
 def _evidence(verdict: dict[str, Any]) -> dict[str, object]:
