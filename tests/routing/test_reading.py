@@ -174,7 +174,7 @@ def test_paths_are_found(task, paths):
 @pytest.mark.parametrize(("path", "role"), [("infra/main.tf", "devops"), ("web/Picker.vue", "frontend")])
 def test_a_path_is_evidence(path, role):
     def score(**options):
-        standings = Conductor.load().explain("the deploy form is wrong", **options)
+        standings = Conductor.load().explain("add another region", **options)
         return next((standing.score for standing in standings if standing.id == f"core/{role}"), 0)
 
     assert score(paths=path) > score()
