@@ -1,12 +1,8 @@
 """Fitting Markdown into a number of UTF-8 bytes, by whole sections and never inside a fence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from conductor_md.registry.model import Part
-
-# What a role's sections are worth before the task is considered, by a word in the heading.
-_WORTH = {"rule": 3.0, "method": 3.0, "mission": 2.0, "workflow": 1.5, "process": 1.5, "done": 2.0}
-_FLAVOUR = ("identity", "memory", "communication", "personality", "metrics", "advanced")
 
 
 def size(text: str) -> int:
@@ -29,11 +25,29 @@ def nested(part: Part, below: int) -> Part:
     return part._replace(level=part.level and min(max(part.level, 2) + below - 1, 6))
 
 
+def blocks_of(text: str) -> tuple[str, ...]:
+    """*text* split at blank lines that are outside fences, at any indent. An open fence is closed."""
+    blocks: list[list[str]] = [[]]
+    fence = ""
+    for line in text.split("\n"):
+        bare = line.strip()
+        if not bare and not fence:
+            blocks.append([])
+            continue
+        blocks[-1].append(line)
+        if fence:
+            fence = "" if bare.startswith(fence) and not bare.strip(fence[0]) else fence
+        elif bare.startswith(("```", "~~~")) and "`" not in (info := bare.lstrip(bare[0])):
+            fence = bare[: len(bare) - len(info)]
+    blocks[-1] += [fence] if fence else []
+    return tuple("\n".join(lines).rstrip() for lines in blocks if lines)
+
+
 def opening(part: Part, room: int) -> Part:
     """As many of *part*'s first blocks as fit; a list or table is cut between lines."""
     blocks: list[str] = []
     room -= size(part._replace(blocks=()).text)
-    for block in part.blocks:
+    for block in blocks_of("\n\n".join(part.blocks)):
         if size(block) + 2 > room:
             if "```" not in block and "~~~" not in block:
                 fitting = block.encode(errors="replace")[: max(room - 2, 0)].decode(errors="ignore")
@@ -44,8 +58,13 @@ def opening(part: Part, room: int) -> Part:
     return part._replace(blocks=tuple(blocks))
 
 
-def choose(parts: Sequence[Part], terms: Collection[str], room: int) -> tuple[list[Part], list[str]]:
-    """The sections that bear most on a task with these *terms*, in order, and the titles of the others."""
+def choose(
+    parts: Sequence[Part], terms: Collection[str], usual: Mapping[str, float], room: int
+) -> tuple[list[Part], list[str]]:
+    """The sections that bear most on a task with these *terms*, in order, and the titles of the others.
+
+    *usual* is what a section is worth whatever the task, by the first of its words that is in the heading.
+    """
     sizes = [size(part.text) + 2 for part in parts]
     if sum(sizes) <= room:
         return list(parts), []
@@ -55,10 +74,9 @@ def choose(parts: Sequence[Part], terms: Collection[str], room: int) -> tuple[li
 
     def worth(n: int) -> float:
         titles = " ".join(parts[at].title for at in (n, *parents[n]) if parts[at].level > 1).lower()
-        usual = max((value for word, value in _WORTH.items() if word in titles), default=1.0)
-        usual = 0.3 if any(word in titles for word in _FLAVOUR) else usual
+        base = next((value for word, value in usual.items() if word in titles), 1.0)
         bearing = sum((1 + (term in titles)) / spread[term] ** 0.5 for term in terms if term in texts[n])
-        return (usual + 2 * bearing + (10 if n == 0 else 0)) / (sizes[n] + 1500)
+        return (base + 2 * bearing + (10 if n == 0 else 0)) / (sizes[n] + 1500)
 
     kept: dict[int, Part] = {}
     order = sorted((n for n, part in enumerate(parts) if part.blocks), key=lambda n: -worth(n))

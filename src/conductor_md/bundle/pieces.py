@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from conductor_md.bundle.fitting import choose, nested, opening, size
+from conductor_md.bundle.fitting import blocks_of, choose, clip, nested, opening, size
 from conductor_md.bundle.steps import References, steps_of
 from conductor_md.bundle.wording import Wording
 from conductor_md.context.knowledge import Note
@@ -12,10 +12,38 @@ from conductor_md.registry.registry import Member, Roster
 
 Piece = Callable[[int], str]
 TITLES_ROOM = 260
+LEAST_TASK = 200
+_WORTH = {"sections dropped first": 0.3, "sections kept first": 3.0, "sections kept next": 1.8}
+_CONTROL = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)])
 
 
 def join(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
+
+
+def either(*texts: str) -> Piece:
+    """The first of *texts* that fits, else the last."""
+    return lambda room: next((text for text in texts if size(text) <= room), texts[-1])
+
+
+def task_piece(task: str, most: int) -> Piece:
+    """The task in a fence that nothing in it can close, with at most *most* bytes of it."""
+    # Control characters go first: between backticks, they would hide a fence until the text is printed.
+    task = task.translate(_CONTROL).strip()
+
+    def quoted(room: int) -> str:
+        text = clip(task, max(min(room, most), LEAST_TASK))
+        fence = "```"
+        while fence in text:
+            fence += "`"
+        return f"## Task\n\n{fence}text\n{text}\n{fence}"
+
+    def fit(room: int) -> str:
+        frame = size("## Task\n\n```text\n\n```")
+        # A longer fence takes room from the text, and a third is left even if all of it is backticks.
+        return either(quoted(room - frame), quoted((room - frame) // 3), quoted(0))(room)
+
+    return fit
 
 
 def role_piece(role: Member, terms: Collection[str], say: Wording) -> Piece:
@@ -24,13 +52,14 @@ def role_piece(role: Member, terms: Collection[str], say: Wording) -> Piece:
         parts[0] = parts[0]._replace(title="", level=0)
     parts = [part for part in parts if part.text] or [Part("", 0, (role.item.description,))]
     heading = f"## Role: {role.item.name} ({role.id})"
+    usual = {word: value for piece, value in _WORTH.items() for word in say.words(piece)}
 
     def fit(room: int) -> str:
         whole = join(heading, *(part.text for part in parts))
         if size(whole) <= room:
             return whole
         frame = size(join(heading, say("left out", titles="", id=role.id))) + TITLES_ROOM + 2
-        kept, titles = choose(parts, terms, room - frame)
+        kept, titles = choose(parts, terms, usual, room - frame)
         left_out = say("left out", titles=_listed(titles, TITLES_ROOM), id=role.id)
         return join(heading, *(part.text for part in kept), left_out)
 
@@ -40,7 +69,7 @@ def role_piece(role: Member, terms: Collection[str], say: Wording) -> Piece:
 def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording) -> Piece:
     if workflow.item.has_engine:
         text = join(f"## Workflow: {workflow.id}", workflow.item.description, say("engine", id=workflow.id))
-        return lambda _room: text
+        return either(text)
     references, source = References(workflow, root), workflow.library.source
     steps = steps_of(references.resolve(workflow.parts()))
     notices = [say("library files", id=workflow.id)] if source.library.installed_at else []
@@ -50,18 +79,24 @@ def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording) -
             notices.append(say("built-in instead", id=instead))
     heading = join(f"## Workflow: {workflow.id}", " ".join(notices))
     texts = [join(*(nested(part, 2).text for part in step.parts)) for step in steps]
+    aside = say.words("sections that are no steps")
+    real = [
+        t for step, t in zip(steps, texts, strict=True) if not any(w in step.title.lower() for w in aside)
+    ]
+    later = say("later steps", id=workflow.id)
+    outlines = (
+        "\n".join(f"{n}. {step.title[:width].strip()}" for n, step in enumerate(steps, 1))
+        for width in (70, 45, 30, 20, 12)
+    )
+    pages = [join(heading, later, outline) for outline in (*outlines, f"N runs from 1 to {len(steps)}.")]
 
     def fit(room: int) -> str:
         if size(whole := join(heading, *texts)) <= room:
             return whole
-        later = say("later steps", id=workflow.id)
-        for width in (70, 45, 30, 20, 12):
-            outline = "\n".join(f"{n}. {step.title[:width].strip()}" for n, step in enumerate(steps, 1))
-            if size(text := join(heading, later, outline)) <= room * 0.6:
-                break
-        if size(text) > room:
-            text = join(heading, later, f"N runs from 1 to {len(steps)}.")
-        for step in texts:
+        # The outline gives up some of its width for the first step, but is never dropped for it.
+        first = size(real[0]) + 2 if real else 0
+        text = either(*pages[:3])(room - first) if size(pages[2]) <= room else either(*pages)(room)
+        for step in real:
             if size(longer := join(text, step)) > room:
                 break
             text = longer
@@ -70,38 +105,25 @@ def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording) -
     return fit
 
 
-def context_piece(notes: Sequence[Note]) -> Piece:
+def context_piece(notes: Sequence[Note], say: Wording) -> Piece:
+    parts = [Part(note.title, 3, blocks_of(note.text)) for note in notes]
+
+    def left_out(titles: list[str]) -> str:
+        return say("context left out", titles=_listed(titles, TITLES_ROOM)) if titles else ""
+
     def fit(room: int) -> str:
         texts, skipped = ["## Project context"], []
-        names = _listed([note.title for note in notes if note.required], TITLES_ROOM)
-        room -= size(join(*texts, f"Not all here for size; read: {names}." if names else "")) + 2
-        for note in notes:
-            part = opening(Part(note.title, 3, _blocks(note.text)), room - 2)
+        room -= size(join(*texts, left_out([note.title for note in notes if note.required]))) + 2
+        for note, whole in zip(notes, parts, strict=True):
+            part = opening(whole, room - 2)
             if part.blocks:
                 texts.append(part.text)
                 room -= size(part.text) + 2
-            if note.required and part.blocks != _blocks(note.text):
+            if note.required and part != whole:
                 skipped.append(note.title)
-        texts += [f"Not all here for size; read: {_listed(skipped, TITLES_ROOM)}."] if skipped else []
-        return join(*texts) if texts[1:] else ""
+        return join(*texts, left_out(skipped)) if texts[1:] or skipped else ""
 
     return fit
-
-
-def _blocks(text: str) -> tuple[str, ...]:
-    """*text* split at blank lines that are outside fences."""
-    blocks, fence = [""], ""
-    for line in text.split("\n"):
-        if not line.strip() and not fence:
-            blocks.append("")
-            continue
-        blocks[-1] += line + "\n"
-        bare = line.strip()
-        if fence and bare.startswith(fence) and not bare.strip(fence[0]):
-            fence = ""
-        elif not fence and bare.startswith(("```", "~~~")):
-            fence = bare[: len(bare) - len(bare.lstrip(bare[0]))]
-    return tuple(block.rstrip() for block in blocks if block)
 
 
 def _listed(names: Collection[str], room: int) -> str:

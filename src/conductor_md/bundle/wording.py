@@ -19,6 +19,10 @@ class Wording:
         known = self._usual | values
         return re.sub(r"\{(\w+)\}", lambda field: known.get(field[1], field[0]), self._pieces[piece])
 
+    def words(self, piece: str) -> list[str]:
+        """A piece that is a comma-separated list, in lower case."""
+        return [word.strip() for word in self._pieces[piece].lower().split(",") if word.strip()]
+
 
 def _parse(sources: Sequence[Path]) -> dict[str, str]:
     from conductor_md.project.markdown import read_document

@@ -29,11 +29,16 @@ class Trial(NamedTuple):
 class Tuning(Catalogue):
     def teach(self, task: str, roles: Sequence[str]) -> Path:
         """Send tasks like *task* to *roles* from now on. Returns the Markdown file that says so."""
+        from conductor_md.routing.language import Language
         from conductor_md.routing.lessons import add_lesson
+        from conductor_md.routing.reading import read_task
 
-        ids = [self._registry.roles.get(name).id for name in roles]
-        self._forget_roles()
-        return add_lesson(self._project, task, ids)
+        ids = [self._registry.roles.get(name).id for name in ([roles] if isinstance(roles, str) else roles)]
+        if not ids:
+            raise ConductorError("name the role that the task should go to")
+        reading = read_task(task, Language(self._project))
+        # What a task rules out must not attract the tasks that ask for it.
+        return add_lesson(self._project, reading.subject if reading.excluded else task, ids)
 
     def evaluate(
         self, cases: str | os.PathLike[str] | None = None, *, since: str = "HEAD"
@@ -50,15 +55,15 @@ class Tuning(Catalogue):
         path = Path(cases or self._project.home / case_files.FILE)
         if not cases and not path.exists():
             raise ConductorError(f"write your cases in {path}, as a table with the columns Task and Role")
-        self._check_rules()
-        old_rules = rules_at(self._project, self._registry, since)
-        old = None if old_rules is None else self._new_router(None, old_rules)
+        tables, router = self._tables(strict=True), self._router(None)
+        old = rules_at(self._project, self._registry, since)
         trials = []
         for case in case_files.read_cases(path, self._registry):
             # The code map is left out: it may be missing in CI, and the result must be the same there.
             request = Request(case.task, case.paths)
-            now = self._router(None).select(request, lambda *_: ())
-            before = summary(old.select(request, lambda *_: ())) if old else None
+            now = router.select(request, tables.rules, tables.lessons, lambda *_: ())
+            then = None if old is None else router.select(request, old, tables.lessons, lambda *_: ())
+            before = summary(then) if then else None
             faults = case.faults([role.id for role in now.roles], now.mode, now.workflow)
             trials.append(Trial(case.line, case.task, summary(now), before, tuple(faults)))
         return tuple(trials)
@@ -72,6 +77,8 @@ class Tuning(Catalogue):
         stem = f"registry/cards/{roles[0].library.source.name}"
         names = (self._project.home / f"{stem}{f'-{n}' if n > 1 else ''}.md" for n in range(1, 10_000))
         file = next(name for name in names if not name.exists())
+        if inside(self.root, file) is None:
+            raise ConductorError(f"{file} leads outside the project")
         values = {
             "file": file.relative_to(self.root).as_posix(),
             "capabilities": ", ".join(self._registry.cards.capabilities),

@@ -1,6 +1,8 @@
 """A team's own routing cases, from a Markdown table or JSON lines."""
 
 import json
+import re
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,10 +32,15 @@ class Case(NamedTuple):
         found = [f"expected mode {self.mode}, got {mode}"] if self.mode not in (None, mode) else []
         checked = (("role", self.roles, roles), ("workflow", self.workflows, [workflow] if workflow else []))
         for noun, slots, got in checked:
-            if slots is not None and (len(slots) != len(got) or not all(set(got) & set(s) for s in slots)):
+            if slots is not None and not _fills(got, slots):
                 expected = ", ".join(" or ".join(slot) for slot in slots)
                 found.append(f"expected {expected or f'no {noun}'}, got {', '.join(got) or f'no {noun}'}")
         return found
+
+
+def _fills(ids: list[str], slots: Slots) -> bool:
+    """Whether each slot can be given one of *ids*, with none used twice or left over."""
+    return len(ids) == len(slots) and any(set(way) == set(ids) for way in product(*slots))
 
 
 def read_cases(path: Path, registry: Registry) -> list[Case]:
@@ -54,7 +61,9 @@ def _from_row(row: Row) -> dict[str, Any]:
     entry: dict[str, Any] = {"task": row.text("task"), "paths": row.items("paths"), "mode": row.text("mode")}
     for column in ("role", "workflow"):
         if items := row.items(column):
-            entry[f"{column}s"] = [item.split(" or ") for item in items if item.lower() != "none"]
+            entry[f"{column}s"] = [
+                re.split(r"(?i)`?\sor\s`?", item) for item in items if item.lower() != "none"
+            ]
     return entry
 
 
@@ -66,7 +75,8 @@ def _from_json(line: str, path: Path, number: int) -> dict[str, Any]:
         for key in entry.keys() & {"roles", "workflows"}:
             slots = [entry[key]] if isinstance(entry[key], str) else entry[key]
             entry[key] = [[slot] if isinstance(slot, str) else list(map(str, slot)) for slot in slots]
-        return {**entry, "paths": list(map(str, entry.get("paths", ())))}
+        paths = entry.get("paths", ())
+        return {**entry, "paths": [paths] if isinstance(paths, str) else list(map(str, paths))}
     except (ValueError, AttributeError, TypeError, RecursionError):
         raise FileError(
             path, number, "this line is no case", 'write {"task": "...", "roles": [["id"]]}'

@@ -14,6 +14,10 @@ EXCLUDES_CLAUSE = "excludes its clause"
 EXCLUDES_BRIEFLY = "excludes a short clause"
 NO_CHANGES = "asks for no changes"
 NO_CHANGES_CLAUSE = "asks for no changes, as a whole clause"
+NO_CODE_CHANGES = "asks for no changes to code"
+NOT_CODE = "is not code"
+ORDER = "orders a change"
+SUBJECT = "makes a negation a description"
 LIMITS_BAN = "limits a ban"
 NEW_PART = "starts another part"
 REQUEST = "starts a request"
@@ -22,7 +26,7 @@ THING = "starts a thing"
 OPENING = "other words for the opening of a clause"
 _HEADINGS = (
     *(EXCLUDES_REST, EXCLUDES_CLAUSE, NO_CHANGES, NO_CHANGES_CLAUSE, LIMITS_BAN, NEW_PART, REQUEST, OPENING),
-    *(AND, THING, EXCLUDES_BRIEFLY),
+    *(AND, THING, EXCLUDES_BRIEFLY, NO_CODE_CHANGES, NOT_CODE, ORDER, SUBJECT),
     *(f"chooses {mode}" for mode in MODES),
 )
 Phrases = dict[str, dict[str, list[list[str]]]]

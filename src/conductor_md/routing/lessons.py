@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem
-from conductor_md.project.files import read_text, write_atomically
-from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.words import terms
 from conductor_md.registry.registry import Registry
+from conductor_md.routing.rules import add_row
 
 FILE = "registry/taught.md"
 SIMILAR = 0.4
@@ -50,7 +49,7 @@ def nearest(
     lessons: Sequence[Lesson], text: str, rarity: Callable[[set[str]], dict[str, float]]
 ) -> Lesson | None:
     """The lesson most like *text*, by the cosine of their terms, if it is like enough."""
-    said = set(terms(text))
+    said = set(terms(text[:MAX_CHARS]))
     near = [lesson for lesson in lessons if not said.isdisjoint(lesson.terms)]
     weights = rarity(said.union(*(lesson.terms for lesson in near))) if near else {}
 
@@ -67,22 +66,13 @@ def nearest(
 
 
 def add_lesson(project: Project, task: str, roles: Sequence[str]) -> Path:
-    from conductor_md.project.markdown import parse_document
     from conductor_md.project.secrets import load_secrets
-    from conductor_md.project.tables import append_row
 
-    task = (
-        load_secrets(project).redact(" ".join(task.split()))[:MAX_CHARS].replace("`", "'").replace("｜", " ")
-    )
+    task = " ".join(load_secrets(project).redact(task).split())[:MAX_CHARS]
+    task = "".join(c for c in task.replace("`", "'").replace("\\", "/") if c.isprintable() and c != "｜")
     if not terms(task):
         raise ConductorError("the task has no word that routing could know it by")
-    path = (project.home / FILE).resolve()
-    if inside(project.root, path) is None:
-        raise ConductorError(f"{project.home / FILE} leads outside the project")
-    text = path.read_bytes().decode() if path.exists() and read_text(path) else _OPENING
-    sections = parse_document(text.lstrip("\ufeff"), path).sections
-    write_atomically(path, append_row(text, sections, _COLUMNS, {"task": task, "role": ", ".join(roles)}))
-    return path
+    return add_row(project, FILE, _OPENING, _COLUMNS, {"task": task, "role": ", ".join(roles)})
 
 
 def _parse(sources: Sequence[Path]) -> list[Lesson]:

@@ -7,8 +7,9 @@ from conductor_md.project.errors import ConductorError
 from conductor_md.project.words import is_chinese
 from conductor_md.registry.features import words
 from conductor_md.routing import language as phrases
+from conductor_md.routing.bans import describes, find_ban, orders_other_than_code
 from conductor_md.routing.language import MODES, Language
-from conductor_md.routing.pasted import split_pasted
+from conductor_md.routing.pasted import ends, split_pasted
 
 MAX_TASK_CHARS = 1_000_000
 READ_CHARS = 3_000  # of a longer text, this much from each end is read
@@ -16,6 +17,8 @@ _BREAK = re.compile(
     r"([.;:!?,](?!\S)|[\n。，；：！？、]| (?:[-–—+&]|-+>) | (?=(?:and|then|plus|but|as well as|along with) ))"
 )
 _LIST_ITEM = r"(?m)^ *(?:[-*•]|\d{1,2}[.)、]) +"
+_MENTION = r"(?<![!-~])@([A-Za-z0-9][A-Za-z0-9_./-]*[A-Za-z0-9]|\w[\w-]*)"
+_TERRAFORM_PLAN = r" \d+ to (?:add|import),"
 _PATH = re.compile(r"[\w.@~-]*[/\\][\w./\\@-]+|[\w.-]*\.[a-z]\w{0,9}\b|\b[A-Z][a-z]+file\b", re.A)
 
 # How a clause is joined to the one before it.
@@ -46,6 +49,11 @@ class Reading(NamedTuple):
     def wanted(self) -> str:
         return "\n".join(clause.text for clause in self.clauses)
 
+    @property
+    def subject(self) -> str:
+        """What is wanted and what was pasted."""
+        return f"{self.wanted}\n{self.pasted}"
+
 
 def read_task(task: str, language: Language) -> Reading:
     if len(task) > MAX_TASK_CHARS:
@@ -54,51 +62,70 @@ def read_task(task: str, language: Language) -> Reading:
         )
     if not task.strip():
         raise ConductorError('the task is empty; say what to do, as in "add rate limiting to the login API"')
-    prose, pasted = map(_ends, split_pasted(task.replace("\r\n", "\n").lstrip("\ufeff")))
-    mentions = [w[1:].rstrip(",.:;，：") for w in prose.split() if w[0] == "@"] if "@" in prose else []
-    mode, prose = _mode_prefix(prose.strip(), language)
-    clauses, excluded, no_changes = [], [], False
+    mode, task = _mode_prefix(task.replace("\r\n", "\n").lstrip("\ufeff"), language)
+    prose, pasted = (ends(text, READ_CHARS) for text in split_pasted(task))
+    prose = prose.strip()
+    mentions = re.findall(_MENTION, prose) if "@" in prose else []
+    clauses, excluded, bans = _clauses(prose, language)
+    free = "code" in bans.values() and any(orders_other_than_code(c.text, language) for c in clauses)
+    no_changes = "everything" in bans.values() or ("code" in bans.values() and not free)
+    for text in () if no_changes else bans:  # or the mode would still be guessed from it
+        prose = prose.replace(text, " ")
+    paths = _paths(" ".join(clause.text for clause in clauses))
+    return Reading(prose, pasted, tuple(clauses), excluded, paths, tuple(mentions), mode, no_changes)
+
+
+def _clauses(prose: str, language: Language) -> tuple[list[Clause], str, dict[str, str]]:
+    """What is wanted, what is ruled out, and the text of each ban with what it covers."""
+    clauses: list[Clause] = []
+    excluded: list[str] = []
+    bans: dict[str, str] = {}
     pieces = _BREAK.split(re.sub(_LIST_ITEM, "•", prose) if "\n" in prose else prose)
     for text, mark in zip(pieces[::2], ["", *pieces[1::2]], strict=True):
         if not (said := words(text)):
             continue
         start, opening = _opening(said, mark, text, language)
-        if _bans_changes(said, start, language):
-            no_changes = True
-            continue
+        asks = language.length_at(phrases.REQUEST, said, start) > 0
+        if ban := find_ban(said, start, mark, prose, language):
+            left, right = (_offset(text, said, at) for at in (ban.start, ban.end))
+            bans[text[left:right]] = ban.covers
+            if ban.start == start and len(said) - ban.end < 2:
+                continue
+            text = f"{text[:left]} {text[right:]}"
+            said = words(text)
         kept, dropped = _without_excluded(text, said, language, follows=bool(clauses))
-        excluded.append(dropped)
-        if kept.strip():
-            clauses.append(
-                Clause(kept.strip(), opening, language.length_at(phrases.REQUEST, said, start) > 0)
-            )
-    paths = _paths(" ".join(clause.text for clause in clauses))
-    ruled_out = "\n".join(filter(None, excluded))
-    return Reading(prose, pasted, tuple(clauses), ruled_out, paths, tuple(mentions), mode, no_changes)
-
-
-def _ends(text: str) -> str:
-    return text if len(text) <= 2 * READ_CHARS else f"{text[:READ_CHARS]}\n{text[-READ_CHARS:]}"
+        excluded += [dropped] if dropped else []
+        clauses += [Clause(kept.strip(), opening, asks)] if kept.strip() else []
+    return clauses, "\n".join(excluded), bans
 
 
 def _paths(text: str) -> tuple[str, ...]:
     candidates = (
         word for word in text.split() if (len(word) < 300 and not word.isalpha()) or "file" in word[-6:]
     )
-    found = (path for word in candidates if "://" not in word for path in _PATH.findall(word[:300]))
+    found = (path for word in candidates if "://" not in word for path in _paths_in(word[:300]))
     cleaned = (path.replace("\\", "/").lstrip("@").rstrip(".").removeprefix("./") for path in found)
     return tuple(dict.fromkeys(path for path in cleaned if len(path) > 3))[:50]
 
 
-def _mode_prefix(prose: str, language: Language) -> tuple[str | None, str]:
-    head, colon, rest = prose.replace("：", ":", 1).partition(":")
-    if colon and len(head) < 80:
+def _paths_in(word: str) -> list[str]:
+    """Chinese runs into a path without a space, so it is part of one only where it touches a slash."""
+    if not word.isascii() and re.search(r"[^\W -~]/|/[^\W -~]", word):
+        return re.findall(r"(?<![\w./-])[\w./-]+\.[a-z][a-z0-9]*", word) or _PATH.findall(word)
+    return _PATH.findall(word)
+
+
+def _mode_prefix(task: str, language: Language) -> tuple[str | None, str]:
+    """The mode that the very first words of *task* choose, and the task without them."""
+    head, colon, rest = task.lstrip().replace("：", ":", 1).partition(":")
+    if colon and len(head) < 80 and "\n" not in head and not head.startswith(tuple('>`~+#$"')):
         mentions = [word for word in head.split() if word[0] == "@"]
         said = words(" ".join(word for word in head.split() if word[0] != "@"))
         for mode in MODES:
-            if said and language.length_at(f"chooses {mode}", said) == len(said):
+            chosen = said and language.length_at(f"chooses {mode}", said) == len(said)
+            if chosen and not re.match(_TERRAFORM_PLAN, rest):
                 return mode, " ".join([*mentions, rest.strip()])
-    return None, prose
+    return None, task
 
 
 def _opening(said: list[str], mark: str, text: str, language: Language) -> tuple[int, int]:
@@ -119,21 +146,12 @@ def _opening(said: list[str], mark: str, text: str, language: Language) -> tuple
     return at, max(opening, REQUEST) if language.length_at(phrases.REQUEST, said, at) else opening
 
 
-def _bans_changes(said: list[str], start: int, language: Language) -> bool:
-    """Whether the clause is a ban on all changes, and nothing more."""
-    bare = said[start : -1 if said[-1] in ("yet", "please") else None]
-    if bare and language.length_at(phrases.NO_CHANGES_CLAUSE, bare) == len(bare):
-        return True
-    spans = language.spans(phrases.NO_CHANGES, said)
-    return any(not language.length_at(phrases.LIMITS_BAN, said, end) for _, end in spans)
-
-
 def _without_excluded(text: str, said: list[str], language: Language, *, follows: bool) -> tuple[str, str]:
     """The part of a clause that is wanted, and the part that is ruled out."""
     if follows and 1 < len(said) <= 3 and language.length_at(phrases.EXCLUDES_BRIEFLY, said) == 1:
         return "", text[_offset(text, said, 1) :]
     for start, end in language.spans(phrases.EXCLUDES_REST, said):
-        if end < len(said):
+        if end < len(said) and not describes(said, start, language):
             return text[: _offset(text, said, start)], text[_offset(text, said, end) :]
     for start, end in language.spans(phrases.EXCLUDES_CLAUSE, said):
         if end == len(said) and start <= (8 if is_chinese(said[start]) else 5):
@@ -143,6 +161,8 @@ def _without_excluded(text: str, said: list[str], language: Language, *, follows
 
 def _offset(text: str, said: list[str], number: int) -> int:
     """Where in *text* the word `said[number]` starts."""
+    if number == len(said):
+        return len(text)
     lowered, at = text.lower(), 0
     for word in said[: number + 1]:
         for character in word:

@@ -65,21 +65,24 @@ def load_rules(
 
 
 def add_rule(project: Project, keywords: Iterable[str] = (), paths: Iterable[str] = (), *, role: str) -> Path:
-    """Add a row to the end of the project's table, leaving every other byte of the file as it is."""
+    """Add a row to the end of the project's ROUTING.md."""
+    cells = {"keywords": ", ".join(keywords), "paths": ", ".join(f"`{glob}`" for glob in paths), "role": role}
+    return add_row(project, FILE, "---\nformat: 1\n---\n" + read_text(project.kit / FILE), COLUMNS, cells)
+
+
+def add_row(project: Project, name: str, opening: str, columns: Sequence[str], cells: dict[str, str]) -> Path:
+    """Add a row to the table in `.conductor/<name>`, leaving every other byte of the file as it is."""
     from conductor_md.project.markdown import parse_document
     from conductor_md.project.tables import append_row
 
-    path = (project.home / FILE).resolve()
+    path = (project.home / name).resolve()
     if inside(project.root, path) is None:
-        raise ConductorError(f"{project.home / FILE} leads outside the project")
-    if path.exists():
-        read_text(path)
-        text = path.read_bytes().decode()
-    else:
-        text = "---\nformat: 1\n---\n" + read_text(project.kit / FILE)
-    cells = {"keywords": ", ".join(keywords), "paths": ", ".join(f"`{glob}`" for glob in paths), "role": role}
-    sections = parse_document(text.lstrip("\ufeff"), path).sections
-    write_atomically(path, append_row(text, sections, COLUMNS, cells))
+        raise ConductorError(f"{project.home / name} leads outside the project")
+    # `read_text` says what is wrong with a file, but drops its byte-order mark and line ends.
+    text = path.read_bytes().decode() if path.exists() and read_text(path) else opening
+    document = parse_document(text.lstrip("\ufeff"), path)
+    document.check_format()
+    write_atomically(path, append_row(text, document.sections, columns, cells))
     return path
 
 
@@ -113,6 +116,8 @@ def _parse(sources: Sequence[Path]) -> list[Rule]:
                 raise row.error("this rule can never apply", "give it keywords or paths")
             if not (rule.roles or rule.workflow or rule.context):
                 raise row.error("this rule changes nothing", "give it a role, a workflow or context")
+            if rule.fallback and not rule.roles:
+                raise row.error("this rule has a fallback but no role", "give it a role")
             if any(name.lower() == "user" for name in rule.roles):
                 raise row.error("the user is no role", "write `user` only under Fallback")
             rules.append(rule)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from conductor_md.cli.options import add_library_options, open_conductor
+from conductor_md.cli.options import add_library_options, open_conductor, show_progress
 from conductor_md.cli.output import style
 from conductor_md.cli.problems import report
 
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
         from conductor_md.runner.cards import write_cards
 
         for file in write_cards(conductor, args.name):
-            print(style(f"Wrote {file.relative_to(conductor.root).as_posix()}."))
+            show_progress(style(f"Wrote {file.relative_to(conductor.root).as_posix()}."))
     if args.api or args.check:
         return report(conductor.check_cards(args.name), as_json=args.json)
     request = conductor.cards_prompt(args.name)

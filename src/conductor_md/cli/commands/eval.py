@@ -4,6 +4,7 @@ import argparse
 
 from conductor_md.cli.options import add_library_options, open_conductor
 from conductor_md.cli.output import print_json, style
+from conductor_md.project.errors import ConductorError
 
 GROUP = "tune"
 
@@ -22,6 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not 0 <= args.min <= 1:
+        raise ConductorError("--min is a share from 0 to 1, such as 0.9")
     trials = open_conductor(args).evaluate(args.cases, since=args.since)
     changed = [trial for trial in trials if trial.before not in (None, trial.now)]
     failed = [trial for trial in trials if trial.faults]
@@ -35,5 +38,8 @@ def run(args: argparse.Namespace) -> int:
         for trial in failed:
             print(style("failed", "red"), style(f"line {trial.line}: {trial.task[:80]!r}"))
             print(*(style(f"    {fault}") for fault in trial.faults), sep="\n")
-        print(f"{passed} of {len(trials)} cases pass; ROUTING.md changed {len(changed)} since {args.since}.")
+        compared = f"ROUTING.md changed {len(changed)} since {args.since}"
+        if trials[0].before is None:
+            compared = f"{args.since} has no ROUTING.md to compare with"
+        print(style(f"{passed} of {len(trials)} cases pass; {compared}."))
     return int(passed / len(trials) < args.min)

@@ -46,8 +46,8 @@ def run(args: argparse.Namespace) -> int:
 def _batch(args: argparse.Namespace) -> int:
     from conductor_md.cli.batch import read_batch
 
-    if args.task:
-        raise ConductorError("give a task or --batch, not both")
+    if args.task or args.explain:
+        raise ConductorError("--batch takes its tasks from the file, and does not explain them")
     conductor, code = open_conductor(args), 0
     choices = task_choices(args, conductor)
     for number, entry in enumerate(read_batch(args.batch, "task"), 1):
