@@ -269,3 +269,16 @@ def test_the_gate_imports_nothing_slow(repo):
         "print(*{'importlib.resources', 'mistune', 'shlex', 'tempfile'} & set(sys.modules) - before)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_tests_and_linters_count_as_reading_unless_told_to_rewrite(kit):
+    reading = [
+        "python -m pytest -q",
+        "uv run pytest",
+        "npm test",
+        "go test ./...",
+        "ruff check .",
+        "git fetch",
+    ]
+    rewriting = ["npm test -- -u", "npx eslint --fix .", "ruff format", "python -m build", "python test"]
+    assert [c for c in reading + rewriting if inspect_command(c, kit).changes] == rewriting

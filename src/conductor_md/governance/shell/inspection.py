@@ -14,6 +14,7 @@ from conductor_md.governance.shell.wrappers import wrapped
 
 _MAX_STEPS = 30_000
 _FINDERS = ("find", "gfind")
+_SILENT = ([":"], ["true"], ["cat", "/dev/null"])
 
 
 class Place(NamedTuple):
@@ -60,6 +61,10 @@ class Inspection:
             here = place._replace(folder=visited[-1])
             for path in command.outputs:
                 self._write(path, here, command)
+                if list(command.words) in _SILENT and not writes.is_stream(path):
+                    self._apply(
+                        self._policy.fitting("rules", "[emptied]", read_arguments([path])), [path], here
+                    )
             self._run(command, here)
             writes.follow_cd(command.words, visited)
 
@@ -82,7 +87,8 @@ class Inspection:
         arguments = read_arguments(words, policy.valued(program))
         for folder in arguments.values(policy.valued(program, "folder")):
             place = place._replace(folder=writes.resolve(folder, place.folder))
-        rules = policy.fitting("rules", program, arguments)
+        is_unknown = first.replace("-", "").isalnum() and not policy.knows(program)
+        rules = policy.fitting("rules", "[unknown]" if is_unknown else program, arguments)
         if any(policy.fitting("rehearsals", name, arguments) for name in ("*", program)):
             rules, paths = [rule for rule in rules if rule["decision"] == "user-only"], []
         else:
@@ -144,7 +150,8 @@ class Inspection:
         if script:
             self._file(language, script[0], place)
             self._run(Command(script, command.feeds), place)  # `python manage.py flush`
-        return bool(code) and language == "shell"
+        is_module = bool(script) and any(word in entries[0]["module"] for word in command.words[1:2])
+        return is_module or (bool(code) and language == "shell")
 
     def _code(self, language: str, text: str, place: Place, feeds: Sequence[Command] = ()) -> None:
         if language == "shell":

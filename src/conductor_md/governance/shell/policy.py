@@ -23,6 +23,9 @@ class CommandPolicy(NamedTuple):
             names = {program: None}
         return [self.rows[number] for name in names for number in index.get(name, ())]
 
+    def knows(self, program: str) -> bool:
+        return any(self.entries(table, program) for table in self.tables)
+
     def fitting(self, table: str, program: str, arguments: Arguments) -> list[Entry]:
         """The rows for *program* whose When fits and whose Unless does not."""
         entries = self.entries(table, program)

@@ -29,7 +29,17 @@ _CHOICES = {
     "skip": ("0", "1", "2"),
 }
 _LISTS = {"runs": ("text", "each", "elsewhere"), "writes": ("all", "first", "rest", "last", "into", "url")}
-_SUBJECTS = ("[sql]", "[redis]", "[code]", "[write]", "[unreadable]", "[download]", "[generated]")
+_SUBJECTS = (
+    "[sql]",
+    "[redis]",
+    "[code]",
+    "[write]",
+    "[emptied]",
+    "[unknown]",
+    "[unreadable]",
+    "[download]",
+    "[generated]",
+)
 
 
 def parse_policy(sources: Sequence[Path]) -> dict[str, Any]:
