@@ -249,3 +249,18 @@ def test_folders_do_not_count_towards_the_blast_radius(repo):
     begin(opened(repo))
     assert opened(repo).gate("mkdir -p a b c d e f && touch a/x.py").allowed
     assert opened(repo).status().task.written == ("a/x.py",)
+
+
+def test_build_output_does_not_count_towards_the_blast_radius(repo):
+    for name in "abcdefg":
+        repo.write(f"dist/{name}.js", "")
+    begin(opened(repo))
+    assert opened(repo).gate("rm dist/*").allowed
+
+
+def test_a_hosts_notes_are_writable_when_the_project_lies_in_the_home_folder(repo, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(repo.root.parent))
+    begin(opened(repo))
+    assert opened(repo).gate(writes=["~/.claude/plans/a.md"]).allowed
+    assert not opened(repo).gate(writes=["~/other/a.md"]).allowed

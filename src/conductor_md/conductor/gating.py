@@ -96,12 +96,13 @@ class Gating(Checkpoints):
         from conductor_md.governance.decision import Decision
         from conductor_md.governance.places import expand, locate
 
-        hits, changes = [], False
+        hits, changes, disposable = [], False, set()
         if any(not path or "\0" in path for path in paths):
             raise ConductorError("a path to write is empty or holds a NUL character")
         places = locate(self._project, self._rules(), cwd, paths)
         if command:
             from conductor_md.governance.commands import inspect_command
+            from conductor_md.governance.shell.disposable import is_disposable
 
             findings = inspect_command(command, self._command_policy, cwd)
             for gate, found in (("protected", findings.protected), ("destructive", findings.destructive)):
@@ -110,7 +111,8 @@ class Gating(Checkpoints):
                 self._project, self._rules(), cwd, expand(cwd, findings.writes), guess_folders=True
             )
             places, changes = places + named, findings.changes
-        action = Action(places, hits, changes)
+            disposable = {p.path for p in named if is_disposable(p.path, "", "", self._command_policy)}
+        action = Action(places, hits, changes, disposable)
         return action._replace(changes=changes or bool(action.writes))
 
     def _refer_task(self, task: "Task", found: Sequence["Decision"]) -> "Decision":

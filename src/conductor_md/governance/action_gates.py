@@ -1,6 +1,6 @@
 """The gates that each tool action meets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from conductor_md.governance.decision import Decision, standing
@@ -16,11 +16,15 @@ BLOCKED = Decision("loop", "deny", "This task is BLOCKED; the user decides how t
 
 
 class Action(NamedTuple):
-    """`hits` are the command rules it breaks. It `changes` things unless it is known not to."""
+    """`hits` are the command rules it breaks. It `changes` things unless it is known not to.
+
+    `disposable` are the paths that a tool can make again, such as build output.
+    """
 
     places: Sequence[Place]
     hits: Sequence[Decision]
     changes: bool
+    disposable: Collection[str] = ()
 
     @property
     def writes(self) -> list[Place]:
@@ -29,7 +33,7 @@ class Action(NamedTuple):
     @property
     def files(self) -> list[str]:
         """The project's files that it writes."""
-        return [place.path for place in self.writes if place.inside and not place.folder]
+        return [p.path for p in self.writes if p.inside and not p.folder and p.path not in self.disposable]
 
 
 class Facts(NamedTuple):
@@ -116,7 +120,7 @@ def _authority(action: Action, task: Task) -> Decision | None:
     if grant.paths and (beyond := [place for place in writes if not fits(place.path, grant.paths)]):
         reason = f"{_listed(beyond)} is outside this task's grant ({', '.join(grant.paths)})."
         return Decision("authority", "deny", reason)
-    if grant.read_only and writes:
+    if grant.read_only and writes and not task.written:
         reason = f"This looked like a read-only task; change {_listed(writes)} only if the user asked for it."
         return Decision("authority", "notice", reason)
     return None

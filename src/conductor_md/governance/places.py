@@ -85,8 +85,9 @@ def _free(project: Project, rules: Rules, root: str, real: str, named: str, clim
     if climbs or _within(named, root):
         return False
     # When the project itself lies in a scratch folder, its neighbours there are not scratch.
-    neighbours = _within(real, os.path.dirname(root)) and os.path.dirname(root) not in globs
-    return named.startswith("/dev/") or (not neighbours and _fits(real, root, globs))
+    if _within(real, above := os.path.dirname(root)) and above not in globs:
+        globs = [glob for glob in globs if not _within(root, glob)]
+    return named.startswith("/dev/") or _fits(real, root, globs)
 
 
 def _fits(path: str, root: str, globs: Iterable[str]) -> bool:
