@@ -35,7 +35,10 @@ def test_a_role_in_context_is_not_sent_again(chat):
     assert_valid_logs(chat.repo)
 
 
-@pytest.mark.parametrize("reply", ["ok, do it", "Looks good. Go ahead, but keep the old API", "好的，开始吧"])
+@pytest.mark.parametrize(
+    "reply",
+    ["ok, do it", "Looks good. Go ahead, but keep the old API", "好的，开始吧", "Go ahead with option 2"],
+)
 def test_going_ahead_after_a_plan_moves_to_execute(chat, reply):
     chat.say("plan: add an endpoint that lists invoices")
     assert chat.write("app.py") == "deny"
@@ -45,7 +48,9 @@ def test_going_ahead_after_a_plan_moves_to_execute(chat, reply):
     assert chat.write("app.py") is None
 
 
-@pytest.mark.parametrize("reply", ["yes", "don't do it", "do it, but don't change anything yet"])
+@pytest.mark.parametrize(
+    "reply", ["yes", "go with the first?", "don't do it", "do it, but don't change anything yet"]
+)
 def test_other_replies_to_a_plan_leave_it_read_only(chat, reply):
     chat.say("plan: add an endpoint that lists invoices")
     chat.say(reply)
@@ -160,3 +165,45 @@ def test_geminis_compaction_is_told_from_its_shrinking_context(chat, tmp_path):
         gemini.stop(transcript_path=str(transcript))
         sent.append("## Role:" in gemini.say("continue"))
     assert sent == [False, False, True, False]
+
+
+def test_a_write_during_a_plan_tells_the_user_how_to_go_on(chat):
+    chat.say("plan: add an endpoint that lists invoices")
+    assert '"go ahead"' in chat.tool("Write", {"file_path": "app.py"})["permissionDecisionReason"]
+
+
+@pytest.mark.parametrize(("event", "decision"), [("PostToolUse", None), ("PostToolUseFailure", "deny")])
+def test_a_plan_accepted_in_the_host_moves_to_execute(chat, event, decision):
+    chat.say("plan: add an endpoint that lists invoices")
+    chat.tool("ExitPlanMode", {"plan": "..."}, event="ran", hook_event_name=event)
+    assert chat.write("app.py") == decision
+    assert_valid_logs(chat.repo)
+
+
+def test_a_guessed_reading_mode_is_mentioned_at_the_first_write_only(chat):
+    chat.say("explain how this code stores invoices")
+    assert [bool(chat.tool("Write", {"file_path": name})) for name in ("a.py", "b.py")] == [True, False]
+
+
+@pytest.mark.parametrize(("choice", "decision"), [("ok, proceed", None), ("split", "deny")])
+def test_the_blast_radius_is_answered_in_the_words_that_it_offers(chat, choice, decision):
+    chat.say(TASK)
+    assert chat.shell("touch a.py b.py c.py d.py e.py f.py") == "ask"
+    assert chat.shell("git push --force") == "ask"
+    chat.say(choice)
+    assert chat.shell("touch a.py b.py c.py d.py e.py f.py") == decision
+    chat.say("proceed")
+    assert chat.shell("git push --force") == "ask"
+
+
+def test_a_slash_command_of_the_host_gets_no_role_and_still_meets_the_gates(chat):
+    assert chat.say("/commit the invoice code") == ""
+    assert chat.status["task"]["roles"] == []
+    assert chat.shell("git push --force") == "ask"
+    assert_valid_logs(chat.repo)
+
+
+def test_a_new_chat_does_not_hear_of_a_turn_that_left_nothing(chat):
+    chat.say("run the tests")
+    chat.stop("They pass.")
+    assert "run the tests" not in context(Chat(chat.repo, session="two").reply("start", source="startup"))

@@ -60,3 +60,13 @@ def test_an_answer_reopens_a_task_that_asked_for_it(chat, answer):
     assert chat.status["task"] is None
     chat.say(answer)
     assert chat.status["task"]["text"] == TASK
+
+
+def test_the_user_is_told_when_done_rests_on_tests_that_did_not_run(chat):
+    chat.repo.write(
+        ".conductor/governance/checks.md", "| Check | Command |\n|---|---|\n| tests | `false` |\n"
+    )
+    chat.say(TASK)
+    chat.write("app.py")
+    chat.repo.write("app.py", "a = 1\n")
+    assert "not run yet: tests" in chat.stop("All green.\nDONE")["systemMessage"]

@@ -32,6 +32,9 @@ class Chat(Wording):
         head, _, why = prompt.replace("：", ":").partition(":")
         said = " ".join(head.lower().replace(",", " ").replace("，", " ").strip(" \n.!。！").split())
         said = self._without_courtesy(said)
+        for verb in ("proceed", "rethink"):
+            if said in self._phrases(verb):
+                return Order(verb, [], prompt)
         for verb in ("pause", "resume", "approve", "deny", "override"):
             for phrase in self._phrases(verb):
                 rest = said.removeprefix(phrase)
@@ -39,11 +42,16 @@ class Chat(Wording):
                     return Order(verb, rest.replace("`", "").split(), why.strip())
         return None
 
-    def goes_ahead(self, prompt: str) -> bool:
-        """Whether *prompt* opens by telling the agent to carry out what was just discussed."""
+    def goes_ahead(self, prompt: str, *, loosely: bool) -> bool:
+        """Whether *prompt* opens by telling the agent to carry out what was just discussed.
+
+        *loosely*, the phrases that end in `*` count too.
+        """
         opening = prompt[:MAX_CHARS].lower().replace("’", "'").translate(_CLAUSE_ENDS).split("\n")
         clauses = (self._without_courtesy(" ".join(clause.split())) for clause in opening)
-        return next(filter(None, clauses), "") in self._phrases("go ahead")
+        first, phrases = next(filter(None, clauses), ""), self._phrases("go ahead")
+        stems = tuple(phrase[:-1] for phrase in phrases if phrase.endswith("*"))
+        return first in phrases or (loosely and "?" not in first and first.startswith(stems))
 
     def respelt(self, reason: str) -> str:
         """A gate's *reason*, with the commands in it as the agent must type them."""

@@ -12,6 +12,7 @@ from conductor_md.project.errors import ConductorError
 
 if TYPE_CHECKING:
     from conductor_md.governance.decision import Decision
+    from conductor_md.session.state import Task
 
 
 class Guarding(Approving, Hosted):
@@ -29,6 +30,8 @@ class Guarding(Approving, Hosted):
             return Reply(f"[Conductor] {decision.reason}" * (decision.decision == "notice")), None
         ask = can_ask and decision.decision == "confirm"
         piece = "stopped" if not decision.request else "asking" if ask else "waiting"
+        if piece == "waiting" and decision.gate == "authority" and self._is_discussing():
+            piece = "read-only"
         objection = self._chat(piece, reason=self._chat.respelt(decision.reason), id=decision.request or "")
         return Reply(objection=objection, ask=ask), decision.request
 
@@ -38,6 +41,11 @@ class Guarding(Approving, Hosted):
             self.approve(request, why=f"in the permission prompt of {self._dialect.name}")
             self._gate(call)
 
+    def plan_accepted_in_host(self) -> None:
+        """The user has accepted a plan in the host's own plan mode, which is as good as "go ahead"."""
+        if self._is_discussing():
+            self.override(mode="execute", why=f"accepted the plan in {self._dialect.name}")
+
     def follow_pick(self, name: str = "") -> None:
         """If the agent loads a role from the current task's shortlist, that is the task's role."""
         task, name = self._log.task(), name.strip("\"'").lower()
@@ -46,6 +54,15 @@ class Guarding(Approving, Hosted):
                 if task and name in (id, id.partition("/")[2]) and id not in task.roles:
                     self._log.append("role_picked", {"task": task.id, "roles": [id]})
                     return
+
+    def _is_discussing(self) -> bool:
+        """Whether the task is a plan, an answer or a review that the user may move to execute."""
+        task = self._log.task()
+        return task is not None and task.mode != "execute" and not self._is_step(task)
+
+    def _is_step(self, task: "Task") -> bool:
+        """Whether *task* is a workflow's step, which only its runner may end, reopen or follow up."""
+        return any(e.data["task"] == task.id for e in self._log.of(task.session).events("step_started"))
 
     def _gate(self, call: Call) -> "Decision":
         cwd, task = os.path.join(call.cwd, call.folder), os.environ.get("CONDUCTOR_TASK")

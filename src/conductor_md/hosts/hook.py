@@ -127,6 +127,11 @@ def _after_tool(project: Project, dialect: Dialect, call: Call, payload: Json) -
 
         with Guarding.opened(project, dialect, call.session) as conductor:
             conductor.approved_in_host(request, call)
+    if (payload.get("hook_event_name"), payload.get("tool_name")) == ("PostToolUse", "ExitPlanMode"):
+        from conductor_md.hosts.guarding import Guarding
+
+        with Guarding.opened(project, dialect, call.session) as conductor:
+            conductor.plan_accepted_in_host()
     return Reply()
 
 

@@ -19,6 +19,10 @@ class Orders(Tasks, Guarding):
         try:
             if order.verb in ("approve", "deny"):
                 return self._settle_request(order)
+            if order.verb in ("proceed", "rethink"):
+                ids = self._requests(self._log.task(), only="blast-radius:confirm")
+                verb = "approve" if order.verb == "proceed" else "deny"
+                return self._settle_request(Order(verb, ids[:1], order.why)) if ids else ""
             if order.verb == "override":
                 return self._override(order)
             if order.words:
@@ -50,9 +54,10 @@ class Orders(Tasks, Guarding):
         settled = self.accept(id, why=why) if proposal else self.approve(id, why=why)
         return self._chat("approved", id=id, subject=settled.subject[:500])
 
-    def _requests(self, task: "Task | None") -> list[str]:
-        """The ids that wait for *task*, or without one in this conversation."""
-        waiting = [request for request in self._log.open("request") if not self._is_moot(request)]
+    def _requests(self, task: "Task | None", only: str = "") -> list[str]:
+        """The ids that wait for *task*, or without one in this conversation; *only* names one gate."""
+        waiting = [r for r in self._log.open("request") if not self._is_moot(r)]
+        waiting = [request for request in waiting if not only or request["keys"] == [only]]
         if task:
             return [request["id"] for request in waiting if request["task"] == task.id]
         return [request["id"] for request in waiting if request["session"] == self._log.session]

@@ -62,9 +62,11 @@ class Restoring(Orders):
         id = self._log.state().get("task")
         return self._log.task() or (self._log.task(id) if id else None)
 
-    def _is_step(self, task: "Task") -> bool:
-        """Whether *task* is a workflow's step, which only its runner may end, reopen or follow up."""
-        return any(e.data["task"] == task.id for e in self._log.of(task.session).events("step_started"))
+    def _left_nothing(self, task: "Task") -> bool:
+        """Whether a turn ended *task* with nothing to take up, as after "run the tests" or a question."""
+        last = self._log.of(task.session).events("prompt_received", "turn_ended", last=1)
+        ended = any(event.type == "turn_ended" and event.data["task"] == task.id for event in last)
+        return ended and not (task.written or task.failures or task.handoff or task.holds or task.criteria)
 
     def _restored(self, task: "Task", lead: str = "") -> str:
         """The bundle of *task* again, with all that stands."""
@@ -101,7 +103,10 @@ class Restoring(Orders):
         others = [fact for fact in self._log.open("task") if not task or fact["id"] != task.id]
         # What another conversation left open is for a new one to take up, not for one at work.
         others = [fact for fact in others if not task or fact["session"] in (task.session, status.session)]
-        steps = [self._chat("open task", id=fact["id"], subject=fact["text"][:100]) for fact in others[-3:]]
+        left_open = [
+            t for fact in others[-ITEMS_SHOWN:] if not self._left_nothing(t := self._task(fact["id"]))
+        ]
+        steps = [self._chat("open task", id=each.id, subject=each.text[:100]) for each in left_open[-3:]]
         if task and task.criteria:
             steps.append("Done when: " + "; ".join(task.criteria))
         if task and task.handoff:

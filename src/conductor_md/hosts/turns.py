@@ -79,9 +79,13 @@ class Turns(Restoring):
         if not self._log.append("turn_ended", {**data, "summary": _summary(call.said)}, once=once):
             return Reply()
         self._refresh_map()
-        if outcome is None or outcome.status not in ("FAILED", "BLOCKED"):
+        if outcome is None:
             return Reply()
         facts = {"id": outcome.request or "", "reason": "; ".join(outcome.reasons)[:MESSAGE_CHARS]}
+        if (_claimed(call.said), outcome.status) == ("DONE", "DONE_WITH_CONCERNS"):
+            return Reply(warning=self._chat("unconfirmed", status=outcome.status, **facts))
+        if outcome.status not in ("FAILED", "BLOCKED"):
+            return Reply()
         if outcome.role and not (again or call.retry):
             return Reply(objection=self._chat("not done", role=outcome.role, **facts))
         return Reply(warning=self._chat("blocked" if outcome.request else "checks failed", **facts))
@@ -97,7 +101,10 @@ class Turns(Restoring):
 
     def _turn(self, route: "Route", known: list[str]) -> Turn:
         task = self._latest_task()
-        if task and not route.mode_chosen and self._chat.goes_ahead(route.task):
+        if _is_host_command(route):  # it brings its own instructions
+            return self._begun(route._replace(roles=()), known, silent=True)
+        loosely = route.kind != "task" or not route.confident
+        if task and not route.mode_chosen and self._chat.goes_ahead(route.task, loosely=loosely):
             if task.mode == "execute" or self._is_step(task):
                 return self._continued(known)
             carried = self.route(task.text, mode="execute", strict=False)._replace(workflow=None)
@@ -110,12 +117,14 @@ class Turns(Restoring):
             return self._begun(self.route(task.text, mode=route.mode, strict=False), known)
         return self._continued(known) if route.kind == "follow-up" else Turn(route.kind)
 
-    def _begun(self, route: "Route", known: list[str], extra: str = "") -> Turn:
+    def _begun(self, route: "Route", known: list[str], extra: str = "", *, silent: bool = False) -> Turn:
         self._leave_task()
         task, route, decision = self.start(route, checkpoint=False)
         if (decision.gate, decision.decision) == ("budget", "deny"):  # a model call would only spend more
             refusal = self._chat("refused", reason=decision.reason, id=decision.request or "")
             return Turn("task", Reply(objection=refusal), task.id)
+        if silent and decision.allowed:
+            return Turn("task", Reply(), task.id)
         extra = self._chat("task waits", id=decision.request) if decision.request else extra
         text = self.bundle(self._respelt(route), known_roles=known, extra=extra).text
         return Turn("task", Reply(text), task.id, task.roles, () if route.confident else route.candidates)
@@ -166,6 +175,13 @@ class Turns(Restoring):
         if claimed:
             return self.finish(claimed, summary=_summary(said), cheap=True, call=call)
         return Outcome(task.id, verdict.status, verdict.reasons)
+
+
+def _is_host_command(route: "Route") -> bool:
+    """Whether the prompt calls a slash command or skill of the host's, and no workflow that Conductor has."""
+    first = route.task.split(None, 1)[0]
+    is_name = first[:1] == "/" and first[1:].replace("-", "").replace(":", "").replace("_", "").isalnum()
+    return is_name and first[1:].lower() != (route.workflow or "").rpartition("/")[2]
 
 
 def _answers(route: "Route", task: "Task") -> bool:
