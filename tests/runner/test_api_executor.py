@@ -198,7 +198,7 @@ def test_the_same_client_writes_cards(project, model):
         ".conductor/roles/beekeeper.md", "---\nname: Beekeeper\ndescription: Bees.\n---\nBe calm.\n"
     )
     model.script = {"": [["```markdown\n## project/beekeeper\n\nKeywords: varroa\n\n- treat the hive\n```"]]}
-    assert "Wrote .conductor/registry/cards/" in project.run("cards", "--api").out
+    assert "Wrote .conductor/registry/cards/" in project.run("cards", "--api").err
     assert "Every role has a card" in project.run("cards").out
 
 

@@ -90,3 +90,21 @@ def test_cached_tokens_are_not_counted_twice():
         '{"type":"turn.completed","usage":{"input_tokens":30,"cached_input_tokens":18,"output_tokens":5}}'
     )
     assert stream.usage == [("model", Tokens(12, 5, 18), None)]
+
+
+def test_what_the_user_edits_while_a_step_waits_is_not_its_work(project):
+    command = agent(project, WORKS)
+    project.write("jobs.md", "- Write out.txt (writes: out.txt; approval: before)\n")
+    assert project.run(*command).code == 4
+    project.write("mine.txt", "the user's")
+    project.run("approve")
+    assert project.run(*command).json["steps"][0]["changed"] == ["out.txt"]
+
+
+def test_the_page_does_not_blame_a_step_for_the_one_beside_it(project):
+    command = agent(
+        project, "import sys\nif '--write' in sys.argv: open('out.txt', 'w').write('x')\nprint('ok')"
+    )
+    project.write("jobs.md", "- Write out.txt (writes: out.txt)\n- Look at calc.py (mode: review)\n")
+    assert project.run(*command).code == 0
+    assert "outside the task" not in Conductor.load().report()

@@ -124,3 +124,20 @@ def test_the_page_shows_the_checks_that_a_step_passed_and_who_chose_its_role(pro
     page = Conductor.load().report()
     assert "✓ tests" in page and "not run yet" not in page
     assert "jobs gives it the step" in page
+
+
+def test_a_step_without_an_agent_still_waits_for_its_go_ahead(project):
+    project.write("flow.md", "---\nsteps: true\n---\n## Step 1: Gate\n- Role: none\n- Approval: before\n")
+    assert project.run("run", "flow.md").code == 4
+    project.run("approve")
+    assert project.run("run", "--json").json["status"] == "DONE"
+
+
+def test_raising_the_budget_during_a_step_is_a_concern_and_no_failure(project):
+    project.write("jobs.md", "- Double it (writes: calc.py)\n")
+    project.run("run", "jobs.md", "--with", "ide")
+    project.write("calc.py", DOUBLE)
+    project.write(".conductor/governance/profiles.md", "| Profile | Budget |\n|---|---|\n| MVP | $50 |\n")
+    (step,) = hand_in(project, "Done.").json["steps"]
+    assert (step["state"], step["changed"]) == ("passed", ["calc.py"])
+    assert step["concerns"] == [".conductor/governance/profiles.md changed during the step"]

@@ -84,8 +84,9 @@ class Engine(Ending):
                 role = self._neutral_role(step) if step.role == NEUTRAL else ""
                 call = f"{run.id} {step.id} {len(run[step.id].tasks)}"
                 route = route_for(conductor, run.flow, step, role)
-                task = conductor.start(route, writable=step.grant or (), call=call).task
-                conductor._checkpoint(task.id)  # a step that only reads is held to that too
+                task = conductor.start(route, writable=step.grant or (), call=call, checkpoint=False).task
+                if not self._perform:  # the IDE agent can edit while a gate holds the step
+                    conductor._checkpoint(task.id)
                 self._record("step_started", step=step.id, task=task.id, executor=self._executor)
                 self._tell(f"[{step.id}] started: {step.name or ', '.join(task.roles) or 'Conductor'}")
                 return True
@@ -116,11 +117,14 @@ class Engine(Ending):
         progress = self.run[step.id]
         if not self._is_open(step):
             return False
+        is_gated = step.role != NOBODY or step.approval == "before"
+        if is_gated and (stop := hold(self._conductor, progress.tasks[-1])):
+            self.stops[step.id] = stop
+            return False
+        # Only now, so that what the user edits while the step waits is not taken for its work.
+        self._conductor._checkpoint(progress.tasks[-1])
         if step.role == NOBODY:
             self.hand_in(step, Reply(findings.rulings_by_order(step.order, self.run.due(step))))
-            return False
-        if stop := hold(self._conductor, progress.tasks[-1]):
-            self.stops[step.id] = stop
             return False
         if progress.executor != self._executor:
             self._record("step_started", step=step.id, task=progress.tasks[-1], executor=self._executor)

@@ -21,6 +21,8 @@ from conductor_md.verify.results import Result
 if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor
 
+# The user edits these to raise a spent budget, so outside a grant they are a concern and no fault.
+_BUDGET_FILES = (".conductor/settings.md", ".conductor/governance/profiles.md")
 _WORD = "DONE_WITH_CONCERNS|DONE|BLOCKED|NEEDS_CONTEXT"
 _STATUS = re.compile(rf"^[ *_`#>-]*(?:(?i:status)[ *_`:：]+)?({_WORD})[ *`]*(?:[:：.,(—–-].*)?$", re.M)
 
@@ -49,7 +51,8 @@ def judge(conductor: "Conductor", run: Run, step: Step) -> Judgement:
         return Judgement("failed", [progress.problem])
     verdict = conductor.verify(progress.tasks[-1], cheap=True)
     theirs = [glob for id in progress.beside if id in run.steps for glob in run.steps[id].grant or ()]
-    changed = [path for path in verdict.changed if not fits(path, theirs)]
+    spared = [path for path in verdict.extra if path in _BUDGET_FILES]
+    changed = [path for path in verdict.changed if not fits(path, theirs) and path not in spared]
     if faults := _file_faults(conductor, run, step, changed, verdict.extra):
         return Judgement("failed", faults)
     results = [result for result in verdict.results if changed and result.outcome != "skipped"]
@@ -60,6 +63,7 @@ def judge(conductor: "Conductor", run: Run, step: Step) -> Judgement:
     broken, concerns = _weigh(step, results)
     if broken and not step.rejects_to and step.role != NOBODY:
         return Judgement("failed", [finding.text for finding in broken])
+    concerns += [f"{path} changed during the step" for path in spared]
     if (status := claim(progress.result))[0] == "DONE_WITH_CONCERNS":
         concerns.append(status[1])
     checks = [f"{result.name} {result.outcome}" for result in results]

@@ -106,7 +106,7 @@ def _task(story: Story, task: Task) -> Html:
         "Why": start.get("why"),
         "May write": ", ".join([*task.grant.paths, *task.grant.extra]),
         "Steps": joined(tag("p", _time(story, e), " ", step) for e in events if (step := _step(e))),
-        **(_evidence(_latest(verified)) if verified else {}),
+        **(_evidence(_own(_latest(verified), events)) if verified else {}),
     }
     listed = (joined([tag("dt", title), tag("dd", value)]) for title, value in rows.items() if value)
     title = tag("h3", tag("span", cut(task.text, 400)), badge(task.status))
@@ -148,6 +148,17 @@ def _latest(verified: list[dict[str, Any]]) -> dict[str, Any]:
         results = [result for result in results if result["name"] not in names] + later["results"]
         reasons = [reason for reason in reasons if not reason.startswith(NOT_RUN)]
     return verified[at] | {"results": results, "reasons": reasons}
+
+
+def _own(verdict: dict[str, Any], events: list[Event]) -> dict[str, Any]:
+    """A finished step of a workflow is shown without the changes of the steps that ran beside it."""
+    last = {event.type: event.data for event in events}
+    if not ("step_started" in last and last.get("task_finished", {}).get("status", "").startswith("DONE")):
+        return verdict
+    own = last["task_finished"]["files"]
+    if any(path in own for path in verdict["extra"]):
+        return verdict
+    return verdict | {"changed": own, "extra": [], "drift": "CLEAN", "reasons": []}
 
 
 def _evidence(verdict: dict[str, Any]) -> dict[str, object]:
