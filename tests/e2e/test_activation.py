@@ -29,7 +29,7 @@ def at_a_terminal(command, folder, env):
     import pty
 
     user, terminal = pty.openpty()
-    os.write(user, b"\n\n\n\ny\nn\n")
+    os.write(user, b"\n\n\n\ny\nn\n" + b"\x04" * 3)  # any further question meets the end of input
     done = subprocess.run(command, shell=True, cwd=folder, env=env, stdin=terminal, capture_output=True)
     for descriptor in (user, terminal):
         os.close(descriptor)

@@ -16,6 +16,7 @@ class Conductor(Tasks, Tuning, Spending, Reporting):
 
         _, rules, broken, _, untaught = self._tables(strict=False)
         found = (
+            *self._project.links_out(),
             *lint_registry(self._registry),
             *broken,
             *untaught,

@@ -67,7 +67,9 @@ class Governing(Recording):
         if mode == "execute":
             if rules.questions != "off" and not is_typo_fix(rules, task):
                 found += [gates.questions_gate(rules, sensitive_subjects(rules, task, paths))]
-            found += [gates.blast_gate(rules, len(set(paths))) or gates.reach_notice(rules, files, dependents)]
+            found += [
+                gates.blast_gate(rules, len(set(paths))) or gates.reach_notice(rules, files, dependents)
+            ]
         elif mode_chosen:
             found += [Decision("authority", "notice", f"In {mode} mode, source files cannot be changed.")]
         tier, estimate = gates.choose_tier(rules, mode, capabilities, len({*paths, *files}))

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from conductor_md.project.errors import ConductorError
+from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.paths import inside
 
 _PACKAGE = Path(__file__).parent.parent
 KIT = _PACKAGE / "kit" if (_PACKAGE / "kit").is_dir() else _PACKAGE.parent.parent
@@ -42,8 +43,20 @@ class Project(NamedTuple):
         return self.root / ".conductor"
 
     def layers(self, name: str) -> list[Path]:
-        """The kit's file *name*, then the project's: those that exist."""
-        return [path for path in (self.kit / name, self.home / name) if path.exists()]
+        """The kit's file *name*, then the project's: those that exist.
+
+        A clone chooses where its links lead, so a file outside the project does not count.
+        """
+        kit, own = self.kit / name, self.home / name
+        return [kit] * kit.exists() + [own] * (own.exists() and inside(self.root, own) is not None)
+
+    def links_out(self) -> list[Problem]:
+        """The links in `.conductor/` that are not followed."""
+        skipped = ("cache", "libraries", "state")
+        tops = [path for path in sorted(self.home.glob("*")) if path.name not in skipped]
+        paths = (path for top in tops for path in ([top] if top.is_symlink() else sorted(top.rglob("*"))))
+        cause, remedy = "the link leads outside the project, so it is ignored", "copy the file here"
+        return [Problem(str(path), 1, cause, remedy) for path in paths if inside(self.root, path) is None]
 
     def files(self, folder: str, pattern: str = "*.md") -> list[Path]:
         """The kit's files in *folder*, then the project's."""

@@ -37,9 +37,9 @@ class Intent:
         return max(scores, key=scores.__getitem__)
 
     def orders_change(self, reading: Reading) -> bool:
-        """Whether the task opens with an order to change something, and is one."""
-        opening = phrasing(reading.clauses[0].text if reading.clauses else "", self._cues)
-        return "<opens execute" in opening and (reading.mode or self.mode(reading, "")) == "execute"
+        """Whether the task is an order to change something, and no clause opens as anything else."""
+        openers = {cue for cue in phrasing(reading.prose, self._cues) if cue.startswith("<opens")}
+        return openers == {"<opens execute"} and (reading.mode or self.mode(reading, "")) == "execute"
 
     def small_talk(self, text: str) -> tuple[str, float]:
         """The likeliest no-role card, and the log odds that its words rather than work's were used."""

@@ -18,11 +18,12 @@ from conductor_md.routing.stacks import Stacks
 # Small talk wins when its log odds exceed TALK_SLOPE times the evidence for work, less TALK_LEAN.
 TALK_SLOPE, TALK_LEAN = 0.7, 7.0
 ONLY_READS = 0.5  # for a reviewer or guide, when the task is an order such as "add a review form"
+OFF_TOPIC_LEAN = 1.5  # a short question about the code has few words of its own to show for it
 PLAINLY_WORK = 26.0
 REQUEST_LEAN = 3.0  # "add a weather widget" is put as an order, whatever its subject
 LEAST_SCORE = 2.5
 # No role fits when the best one falls this far short of the best card, whose role is not here.
-LEAST_SHARE, LEAST_SHARE_IF_WEAK, WEAK = 0.3, 0.5, 9.0
+LEAST_SHARE, LEAST_SHARE_IF_WEAK, WEAK, SURE_CARD = 0.3, 0.5, 9.0, 14.0
 CONFIDENT = 0.83
 
 Meaning = Callable[[str, Scores], Scores]
@@ -80,7 +81,8 @@ class Judge:
             return Judgement(talk, query, scores)
         best = scores.best(1)
         top, known = scores.total[best[0]] if best else 0.0, max(lexical.cards)
-        if top < max(LEAST_SCORE, known * (LEAST_SHARE_IF_WEAK if top < WEAK else LEAST_SHARE)):
+        share = LEAST_SHARE_IF_WEAK if top < WEAK else LEAST_SHARE
+        if top < LEAST_SCORE or (known > SURE_CARD and top < known * share):
             return Judgement("unmatched", query, scores)
 
         def score(piece: str, roles: Sequence[int]) -> list[float]:
@@ -112,6 +114,7 @@ class Judge:
             return None
         needed = TALK_SLOPE * work - TALK_LEAN
         talk, odds = self._intent.small_talk(reading.prose)
+        needed += OFF_TOPIC_LEAN if talk == "off-topic" else 0
         requests = (self._intent.small_talk(clause.text)[1] for clause in reading.clauses if clause.asks)
         return talk if odds > needed and all(own > needed + REQUEST_LEAN for own in requests) else None
 

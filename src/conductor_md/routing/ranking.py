@@ -20,7 +20,8 @@ FAMILY = 0.2  # of its family's score that a capability takes on
 MEMBER_OF_FAMILY = 0.8  # how well a role for a whole family covers one member
 STANDING_IN = 0.7  # how well the nearest role covers a capability that no role has
 NEGLIGIBLE = 0.15
-PATH = 3.5
+PATH = 7.0
+GENERALIST = 5.5  # its least score, so that it takes what no specialist has a claim to
 OTHER_STACK = 0.8
 PREFERRED = 1.25  # a project's own role, or one that the scenario favours
 FEWEST_TEXTS = 150  # a smaller library is weighed as if it had this many roles
@@ -67,6 +68,7 @@ class Ranker:
         starts = {library: sum(size for _, size in self._texts[:n]) for n, library in enumerate(libraries)}
         self._text_numbers = [starts[role.library] + role.number for role in self.roles]
         self._own_cards = [(n, card.number) for n, role in enumerate(self.roles) for card in role.cards]
+        self._generalists = [n for n, role in enumerate(self.roles) if role.item.generalist]
         self._wording = list(map(_wording_weight, self.roles))
         favoured = frozenset(favoured)
         self._factors = [_factor(role, absent, favoured) for role in self.roles]
@@ -114,9 +116,10 @@ class Ranker:
         for postings, (_, size) in zip(found.texts, self._texts, strict=True):
             texts += tally(postings, found.rare_in_texts, size)
         wording = [texts[number] for number in self._text_numbers]
-        return Scores(
-            list(map(_blend, own, able, wording, self._wording, self._factors)), cards, wording, found
-        )
+        total = list(map(_blend, own, able, wording, self._wording, self._factors))
+        for n in self._generalists:
+            total[n] = max(total[n], GENERALIST)
+        return Scores(total, cards, wording, found)
 
     def score_piece(
         self, terms: Collection[str], whole: Scores, roles: Sequence[int], evidenced: Collection[str]

@@ -138,7 +138,9 @@ def _compiled(root: Path) -> Iterator[Proposal]:
 
 
 def _any(root: Path, *patterns: str) -> bool:
-    return any(next(root.glob(pattern), None) for pattern in patterns)
+    """Whether the project itself has such a file. A submodule's, such as Conductor's own, do not count."""
+    found = (path.relative_to(root) for pattern in patterns for path in root.glob(pattern))
+    return any(not (root / path.parts[0] / ".git").exists() for path in found)
 
 
 def _text(root: Path, name: str) -> str:
