@@ -52,7 +52,7 @@ class Project(NamedTuple):
 
     def links_out(self) -> list[Problem]:
         """The links in `.conductor/` that are not followed."""
-        skipped = ("cache", "libraries", "state")
+        skipped = ("cache", "libraries", "roles", "state", "workflows")  # checked where they are read
         tops = [path for path in sorted(self.home.glob("*")) if path.name not in skipped]
         paths = (path for top in tops for path in ([top] if top.is_symlink() else sorted(top.rglob("*"))))
         cause, remedy = "the link leads outside the project, so it is ignored", "copy the file here"
