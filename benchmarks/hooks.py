@@ -1,10 +1,11 @@
 """A whole hook process, shell and launcher included, as a multiple of `python -c pass`.
 
-    python benchmarks/hooks.py LIBRARIES [--work FOLDER] [--rounds N]
+    python benchmarks/hooks.py LIBRARIES [--source TREE] [--work FOLDER] [--rounds N]
 
 LIBRARIES holds agency-agents, gstack and voltagent. This checkout is installed, not editable, into a
-new environment. The project is a copy of this repository's files under production-lite, with a domain, a
-scenario, trusted checks and decisions, and a transcript that has a new model call before every event.
+new environment. The project is a copy of TREE, or of this repository's files, under
+production-lite, with a domain, a scenario, trusted checks and decisions, and a transcript that has a new
+model call before every event.
 """
 
 import argparse
@@ -44,11 +45,12 @@ def install(environment: Path) -> Path:
     return python
 
 
-def set_up(root: Path, python: Path, libraries: Path) -> None:
+def set_up(root: Path, python: Path, libraries: Path, source: Path | None) -> None:
     shutil.rmtree(root, ignore_errors=True)
-    for name in ("src", "tests", "docs"):
-        shutil.copytree(CHECKOUT / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(CHECKOUT / "pyproject.toml", root)
+    ignore = shutil.ignore_patterns("__pycache__", ".git", ".conductor")
+    for name in (".",) if source else ("src", "tests", "docs"):
+        shutil.copytree((source or CHECKOUT) / name, root / name, ignore=ignore)
+    shutil.copy((source or CHECKOUT) / "pyproject.toml", root)
     os.chdir(root)
     run("git", "init", "-q")
     conductor = [python, "-P", "-m", "conductor_md"]
@@ -60,6 +62,7 @@ def set_up(root: Path, python: Path, libraries: Path) -> None:
     for number in range(5):
         run(*conductor, "decide", f"Sessions are listed {number + 1}0 to a page", "--why", "it fits a screen")
     run("git", "add", "-A")
+    run(*conductor, "map", "sessions")
 
 
 class Host:
@@ -133,6 +136,7 @@ def measure(root: Path, python: Path, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("libraries", type=lambda text: Path(text).resolve())
+    parser.add_argument("--source", type=lambda text: Path(text).resolve(), help="a Python project")
     parser.add_argument("--work", type=Path, help="keep the environment and the project here")
     parser.add_argument("--rounds", type=int, default=30)
     args = parser.parse_args()
@@ -140,7 +144,7 @@ def main() -> None:
         work = (args.work or Path(scratch)).resolve()
         python = install(work / "venv")
         os.environ["XDG_STATE_HOME"] = str(work / "state")
-        set_up(work / "project", python, args.libraries)
+        set_up(work / "project", python, args.libraries, args.source)
         measure(work / "project", python, args.rounds)
 
 

@@ -53,8 +53,10 @@ class Routing(Governing, Knowing):
         a note, and the other rules apply.
         """
         from conductor_md.bundle.route import Route
+        from conductor_md.routing.reading import check_task
         from conductor_md.routing.selection import Request
 
+        check_task(task)  # before any index is built for it
         tables, router = self._tables(strict=strict), self._router(profile)
         request = Request(task, _several(paths), _several(roles), mode, workflow)
         found = router.select(request, tables.rules, tables.lessons, self._likely_files)

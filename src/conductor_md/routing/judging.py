@@ -41,7 +41,7 @@ class Signs(NamedTuple):
 
 
 # A logistic model of "exactly right"; `benchmarks/calibration.py` fits it and checks it.
-COEFFICIENTS = Signs(bias=-2.4, margin=4.1, strength=0.85, doubt=-1.65, length=-0.47, coverage=0.65)
+COEFFICIENTS = Signs(bias=-3.55, margin=3.45, strength=1.42, doubt=-1.58, length=-0.66, coverage=0.7)
 
 
 class Judgement(NamedTuple):

@@ -14,7 +14,7 @@ from conductor_md.routing.reading import AND, AND_THING, COMMA, NEW_PART, REQUES
 
 MOST_ROLES = 3
 MOST_PIECES = 7
-CANDIDATES = 9
+CANDIDATES = 8
 CUT_COST = {NEW_PART: -3.0, REQUEST: 2.0, AND_THING: 7.0, COMMA: 12.0, AND: 12.0, SENTENCE: 14.0}
 STATEMENT_COST = 3.0  # for an opening run that asks for nothing, and may only set the scene
 WEAK_BELOW, WEAK_COST = 19.0, 0.6  # a run that scores little is mostly filler; it pays for each point short

@@ -20,11 +20,10 @@ class Procedures:
         self._cards = Table(registry.cards.shard, PROCEDURE)
         self._count = sum(card.is_workflow for card in self._entries)
         self._none = [card.number for card in self._entries if card.id == NO_WORKFLOW]
-        self._texts = {
-            w.library: Table(w.library.shard)
-            for w in self._roster.active
-            if not (w.cards or w.item.has_engine)
-        }
+        numbered = list(enumerate(self._roster.active))
+        self._own_cards = [(n, card.number) for n, workflow in numbered for card in workflow.cards]
+        self._cardless = [(n, w) for n, w in numbered if not (w.cards or w.item.has_engine)]
+        self._texts = {workflow.library: Table(workflow.library.shard) for _, workflow in self._cardless}
         self._triggers = [
             (w, t, stemmed_text(t)) for w in self._roster.active if not w.cards for t in w.item.triggers
         ]
@@ -62,14 +61,12 @@ class Procedures:
             library: _scored(table, query, len(library.items), len(library.items))
             for library, table in self._texts.items()
         }
-        scores = [
-            max([cards[card.number] for card in w.cards])
-            if w.cards
-            else 0
-            if w.item.has_engine
-            else WORDING * texts[w.library][w.number]
-            for w in self._roster.active
-        ]
+        scores = [0.0] * len(self._roster.active)
+        for n, card in self._own_cards:
+            if cards[card] > scores[n]:
+                scores[n] = cards[card]
+        for n, workflow in self._cardless:
+            scores[n] = WORDING * texts[workflow.library][workflow.number]
         return scores, max((cards[number] for number in self._none), default=0)
 
 

@@ -14,7 +14,7 @@ CHINESE = 0.8  # character pairs overlap, so each says less than a word
 PASTED_TOTAL = 9.0  # a paste of any length weighs at most this many words
 EXCLUDED = -0.5
 RESPELT = 0.8
-MOST_RESPELT = 4
+MOST_RESPELT = 3
 
 
 def build_query(wanted: str, pasted: str = "", excluded: str = "") -> Query:

@@ -19,7 +19,7 @@ WORDING_WITH_CARDS, WORDING_WITH_CAPABILITIES, WORDING_WITH_NEITHER = 0.25, 0.5,
 FAMILY = 0.2  # of its family's score that a capability takes on
 MEMBER_OF_FAMILY = 0.8  # how well a role for a whole family covers one member
 STANDING_IN = 0.7  # how well the nearest role covers a capability that no role has
-NEGLIGIBLE = 0.15
+NEGLIGIBLE = 0.3
 PATH = 7.0
 GENERALIST = 5.5  # its least score, so that it takes what no specialist has a claim to
 OTHER_STACK = 0.8
@@ -68,6 +68,7 @@ class Ranker:
         starts = {library: sum(size for _, size in self._texts[:n]) for n, library in enumerate(libraries)}
         self._text_numbers = [starts[role.library] + role.number for role in self.roles]
         self._own_cards = [(n, card.number) for n, role in enumerate(self.roles) for card in role.cards]
+        self._lacking_cards = {role.library for role in self.roles if not role.cards}
         self._generalists = [n for n, role in enumerate(self.roles) if role.item.generalist]
         self._wording = list(map(_wording_weight, self.roles))
         favoured = frozenset(favoured)
@@ -83,7 +84,7 @@ class Ranker:
         known = self._cards.get(query)
         unknown = {term for term in query if term not in known and term.isalpha() and term.isascii()}
         for table, _ in self._texts if unknown else ():
-            unknown -= table.get(unknown).keys()
+            unknown -= table.get([term for term in query if " " not in term]).keys()
         return (
             respellings(text, unknown, lambda terms: usage(self._cards.get(terms))) | query
             if unknown
@@ -94,7 +95,12 @@ class Ranker:
         """*evidenced* are the capabilities that the task's paths speak for."""
         # No role's text has openings or pairs with small words.
         plain = [term for term in query if term[0] != "^" and " _" not in term]
-        in_cards, in_texts = self._cards.get(query), [table.get(plain) for table, _ in self._texts]
+        single = [term for term in plain if " " not in term]  # enough for a library whose cards lead
+        in_cards = self._cards.get(query)
+        in_texts = [
+            table.get(plain if library in self._lacking_cards else single)
+            for library, (table, _) in zip(self._libraries, self._texts, strict=True)
+        ]
         found = Found(
             in_cards,
             by_rarity(query, usage(in_cards), self._card_count),

@@ -55,13 +55,17 @@ class Reading(NamedTuple):
         return f"{self.wanted}\n{self.pasted}"
 
 
-def read_task(task: str, language: Language) -> Reading:
+def check_task(task: str) -> None:
     if len(task) > MAX_TASK_CHARS:
         raise ConductorError(
             f"the task is longer than {MAX_TASK_CHARS:,} characters; save long logs to a file and name it"
         )
     if not task.strip():
         raise ConductorError('the task is empty; say what to do, as in "add rate limiting to the login API"')
+
+
+def read_task(task: str, language: Language) -> Reading:
+    check_task(task)
     mode, task = _mode_prefix(task.replace("\r\n", "\n").lstrip("\ufeff"), language)
     prose, pasted = (ends(text, READ_CHARS) for text in split_pasted(task))
     prose = prose.strip()
