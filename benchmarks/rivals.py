@@ -67,7 +67,7 @@ def bm25(folder: Path):
 def semantic_router(folder: Path, examples: bool = False):
     """With all-MiniLM-L6-v2, the model of the `semantic` extra. A route scores its best utterance."""
     import numpy as np
-    from semantic_router import Route, SemanticRouter
+    from semantic_router import IndexedRouter, Route
     from semantic_router.encoders import DenseEncoder
 
     from conductor_md.project.embedding import load_embedder
@@ -87,8 +87,8 @@ def semantic_router(folder: Path, examples: bool = False):
             return [(known[doc] if doc in known else embedder.embed([doc])[0]).tolist() for doc in docs]
 
     routes = [Route(name=id, utterances=texts) for id, texts in said.items()]
-    encoder = Encoder(name="all-MiniLM-L6-v2", score_threshold=-1)
-    router = SemanticRouter(encoder, routes=routes, top_k=50, aggregation="max", auto_sync="local")
+    encoder = Encoder(name="all-MiniLM-L6-v2")
+    router = IndexedRouter(encoder, routes, top_k=50, aggregation="max")
 
     def rank(task: str) -> list[str]:
         found = router(task, limit=5)
