@@ -14,7 +14,6 @@ import time
 from pathlib import Path
 
 from conductor_md.conductor.api import Conductor
-
 from conductor_md.project.root import Project
 from conductor_md.session.log import Log
 
