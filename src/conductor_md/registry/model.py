@@ -50,14 +50,6 @@ class Part(NamedTuple):
         return "\n\n".join([*heading, *self.blocks])
 
 
-def stem_of(qualified_id: str) -> str:
-    return qualified_id.rpartition("/")[2]
-
-
-def library_of(qualified_id: str) -> str:
-    return qualified_id.rpartition("/")[0]
-
-
 def slug(name: str) -> str:
     """A name as it is compared: any letter case, and spaces or underscores for hyphens."""
     return "-".join(name.replace("_", " ").lower().split())
