@@ -1,4 +1,4 @@
-"""The bundle's fixed sentences, from session/bundle.md."""
+"""Fixed sentences for an agent, from a Markdown file in session/."""
 
 import re
 from collections.abc import Sequence
@@ -10,18 +10,19 @@ from conductor_md.project.root import Project
 
 
 class Wording:
-    def __init__(self, project: Project, **usual: str) -> None:
+    def __init__(self, project: Project, file: str, **usual: str) -> None:
         """*usual* fills the same braces in every piece."""
-        self._pieces, self.problem = compiled(project, "wording", project.layers("session/bundle.md"), _parse)
+        sources = project.layers(f"session/{file}.md")
+        self.pieces, self.problem = compiled(project, f"wording-{file}", sources, _parse)
         self._usual = usual
 
     def __call__(self, piece: str, **values: str) -> str:
         known = self._usual | values
-        return re.sub(r"\{(\w+)\}", lambda field: known.get(field[1], field[0]), self._pieces[piece])
+        return re.sub(r"\{(\w+)\}", lambda field: known.get(field[1], field[0]), self.pieces[piece])
 
     def words(self, piece: str) -> list[str]:
         """A piece that is a comma-separated list, in lower case."""
-        return [word.strip() for word in self._pieces[piece].lower().split(",") if word.strip()]
+        return [word.strip() for word in self.pieces[piece].lower().split(",") if word.strip()]
 
 
 def _parse(sources: Sequence[Path]) -> dict[str, str]:

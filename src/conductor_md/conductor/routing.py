@@ -170,7 +170,7 @@ class Routing(Governing, Knowing):
     def _say(self) -> "Wording":
         from conductor_md.bundle.wording import Wording
 
-        return Wording(self._project, **self._command_words)
+        return Wording(self._project, "bundle", **self._command_words)
 
     @property
     def _command_words(self) -> dict[str, str]:

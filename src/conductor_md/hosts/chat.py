@@ -3,8 +3,7 @@
 import os
 from typing import NamedTuple
 
-from conductor_md.bundle.wording import Wording, _parse
-from conductor_md.project.cache import compiled
+from conductor_md.bundle.wording import Wording
 from conductor_md.project.root import Project
 
 MAX_CHARS = 300
@@ -22,8 +21,7 @@ class Order(NamedTuple):
 
 class Chat(Wording):
     def __init__(self, project: Project) -> None:
-        self._pieces, self.problem = compiled(project, "chat", project.layers("session/chat.md"), _parse)
-        self._usual = {"conductor": os.environ.get("CONDUCTOR_COMMAND", "conductor")}
+        super().__init__(project, "chat", conductor=os.environ.get("CONDUCTOR_COMMAND", "conductor"))
 
     def order(self, prompt: str) -> Order | None:
         """The order that *prompt* is. One short line only, so that nothing pasted can hold one."""
@@ -61,7 +59,7 @@ class Chat(Wording):
         return prompt.lower().startswith((MARK.lower(), *self._phrases("not from the user")))
 
     def _phrases(self, heading: str) -> list[str]:
-        items = self._pieces[heading].lower().replace("\n", ",").replace("，", ",").split(",")
+        items = self.pieces[heading].lower().replace("\n", ",").replace("，", ",").split(",")
         return sorted(filter(None, (item.strip("-` ") for item in items)), key=len, reverse=True)
 
     def _without_courtesy(self, said: str) -> str:

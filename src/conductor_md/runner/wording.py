@@ -3,8 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from conductor_md.bundle.wording import _parse
-from conductor_md.project.cache import compiled
+from conductor_md.bundle.wording import Wording
 from conductor_md.project.errors import FileError
 from conductor_md.runner.fields import fill
 
@@ -13,8 +12,8 @@ if TYPE_CHECKING:
 
 
 def say(conductor: "Conductor", piece: str, **values: str) -> str:
-    project = conductor._project
-    pieces, problem = compiled(project, "step-wording", project.layers("session/steps.md"), _parse)
-    if problem:
-        raise FileError(*problem[:4])
-    return fill(pieces[piece], {"conductor": os.environ.get("CONDUCTOR_COMMAND", "conductor"), **values})
+    wording = Wording(conductor._project, "steps")
+    if wording.problem:
+        raise FileError(*wording.problem[:4])
+    command = os.environ.get("CONDUCTOR_COMMAND", "conductor")
+    return fill(wording.pieces[piece], {"conductor": command, **values})
