@@ -4,7 +4,7 @@ import pytest
 @pytest.mark.parametrize(
     ("name", "piece", "command"),
     [
-        ("bundle.md", "Commands", ["bundle", "add an endpoint"]),
+        ("bundle.md", "Commands", ["bundle", "add an endpoint", "--role", "backend"]),
         ("steps.md", "Answer text", ["run", "three-man-team", "add an endpoint"]),
         ("HANDOFF.md", "State", ["handoff", "--template"]),
     ],

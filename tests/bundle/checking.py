@@ -13,6 +13,6 @@ def assert_sound(bundle, cap=9_500):
     text, route = bundle
     assert len(text) <= len(text.encode()) <= cap
     titles = headings(text)
-    assert titles[-1] == "Fallbacks and finishing", route.roles
-    assert sum(title.startswith("Role: ") and "/" in title for title in titles) == len(route.roles)
-    assert all(gate.reason in text for gate in route.gates)
+    assert titles[:2] == ["Conductor", "Task"]
+    assert sum(title.startswith("Role: ") and "/" in title for title in titles) == len(route.in_force().roles)
+    assert all(gate.reason in text for gate in route.gates if not gate.allowed)

@@ -29,7 +29,11 @@ def test_every_role_fits_alone_and_in_company(repo, library, name):
     for id in ids:
         made = conductor.bundle(TASK, roles=[id])
         assert_sound(made)
-        assert len(made.text) > min(len(conductor.show(id)), 6_000), id
+        checklist = made.text.partition("## Role: ")[2]
+        assert len(made.text.encode()) < 3_000, id
+        assert checklist.count("\n- ") >= 3, id
+        assert "```" not in checklist, id
+        assert "- You are " not in checklist, id
     for start in range(0, len(ids), 3):
         three = ids[start : start + 3]
         assert_sound(conductor.bundle(CHINESE, roles=three, workflow="ship", profile="production-strict"))

@@ -38,7 +38,7 @@ def test_the_bundle_arrives_and_a_protected_command_waits_for_the_user(client, r
 
 def test_a_spent_budget_stops_an_execute_task(client, repo):
     repo.write(".conductor/governance/profiles.md", "| Profile | Budget |\n|---|---|\n| learning | $0.01 |\n")
-    assert "## Role: " in client.say("ask: how are invoices stored?", output_tokens=5000).sent(0)
+    assert "Mode: ask" in client.say("ask: how are invoices stored?", output_tokens=5000).sent(0)
     run = client.say(TASK, client.shell("touch marker"), again=True)
     assert run.requests == []
     run = client.say("continue", client.shell("touch marker"), again=True)

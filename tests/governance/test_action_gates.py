@@ -122,10 +122,10 @@ def test_a_chosen_reading_mode_changes_no_source_file(repo, mode):
     assert conductor.gate(writes=["a.py"]).allowed
 
 
-def test_a_guessed_reading_mode_is_advice(repo):
+def test_a_guessed_reading_mode_forbids_nothing(repo):
     conductor = opened(repo)
     assert begin(conductor, "how does the cache work?", mode=None).task.mode == "ask"
-    assert conductor.gate(writes=["a.py"]).decision == "notice"
+    assert conductor.gate(writes=["a.py"]).decision == "allow"
 
 
 def test_the_sixth_file_is_put_to_the_user_once(repo):
@@ -143,12 +143,12 @@ def test_the_sixth_file_is_put_to_the_user_once(repo):
 
 def test_required_questions_hold_the_task_until_the_agent_answers(repo):
     conductor = opened(repo, profile="production-lite")
-    assert begin(conductor, "add oauth login").decision[:2] == ("questions", "confirm")
-    assert conductor.gate(writes=["a.py"])[:2] == ("questions", "deny")
+    assert begin(conductor, "add oauth to auth/views.py").decision[:2] == ("questions", "confirm")
+    assert conductor.gate(writes=["auth/views.py"])[:2] == ("questions", "deny")
     assert conductor.waiting() == []
     assert repo.run("gate", "answer", "--need", "x", "--risk", "...", "--owner", "y").code == 2
     assert conductor.answer(**ANSWERS).allowed
-    assert conductor.gate(writes=["a.py"]).allowed
+    assert conductor.gate(writes=["auth/views.py"]).allowed
 
 
 def test_production_strict_needs_a_named_approver_and_the_users_approval(repo):
@@ -157,9 +157,9 @@ def test_production_strict_needs_a_named_approver_and_the_users_approval(repo):
     with pytest.raises(ConductorError, match="--approver"):
         conductor.answer(**ANSWERS)
     request = conductor.answer(**ANSWERS, approver="security lead").request
-    assert conductor.gate(writes=["a.py"]).request == request
+    assert conductor.gate(writes=["auth/views.py"]).request == request
     conductor.approve(request, by="security lead")
-    assert conductor.gate(writes=["a.py"]).allowed
+    assert conductor.gate(writes=["auth/views.py"]).allowed
     assert_valid_logs(repo)
 
 
@@ -203,13 +203,14 @@ def halt_by_questions(conductor):
 @pytest.mark.parametrize("halt", [halt_by_budget, halt_by_incident, halt_by_loop, halt_by_questions])
 def test_a_halted_agent_can_still_read_and_report_and_the_user_can_override(repo, halt):
     conductor, gate = opened(repo, profile="production-lite"), halt.__name__.removeprefix("halt_by_")
+    path = "auth/views.py" if gate == "questions" else "a.py"
     begin(conductor)
     halt(conductor)
-    assert conductor.gate(writes=["a.py"])[:2] == conductor.gate("make build")[:2] == (gate, "deny")
+    assert conductor.gate(writes=[path])[:2] == conductor.gate(f"touch {path}")[:2] == (gate, "deny")
     for command in ("cat a.py", "conductor status", "conductor finish", "conductor gate answer --need x"):
         assert conductor.gate(command).allowed
     assert repo.run("override", "--gate", gate, "--why", "needed today").code == 0
-    assert conductor.gate(writes=["a.py"]).allowed
+    assert conductor.gate(writes=[path]).allowed
     assert [item for item in conductor.waiting() if item.kind == "request"] == []
     assert_valid_logs(repo)
 

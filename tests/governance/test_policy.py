@@ -4,6 +4,7 @@ from governed import configure, opened, said, spend
 from conductor_md.project.errors import ConductorError
 
 SENSITIVE = "add oauth login"
+AUTH = ["auth/views.py"]
 
 
 def policy(repo, name, text):
@@ -40,14 +41,16 @@ def test_a_team_edits_a_profile_and_adds_its_own(repo):
 def test_a_domain_adds_a_checklist_and_sensitive_words(repo):
     assert said(opened(repo, profile="production-lite"), "export the patient list") == {}
     medical = opened(repo, profile="production-lite", domain="medical")
-    assert said(medical, "export the patient list") == {"questions": "confirm"}
+    assert said(medical, "export the patient list", paths=["patients.py"]) == {"questions": "confirm"}
     assert any("patient" in line for line in medical._rules().checklist)
 
 
 def test_a_scenario_shifts_routing_and_gates(repo):
     assert opened(repo, scenario="incident response")._favoured() == ("incident", "security")
-    assert said(opened(repo, scenario="enterprise-compliance"), SENSITIVE) == {"questions": "confirm"}
-    assert said(opened(repo, profile="production-lite", scenario="startup-fast"), SENSITIVE) == {
+    assert said(opened(repo, scenario="enterprise-compliance"), SENSITIVE, paths=AUTH) == {
+        "questions": "confirm"
+    }
+    assert said(opened(repo, profile="production-lite", scenario="startup-fast"), SENSITIVE, paths=AUTH) == {
         "questions": "confirm"
     }
 
@@ -85,7 +88,7 @@ def test_a_mistake_has_a_file_and_line_and_turns_no_gate_off(repo, text, line, h
     conductor = opened(repo, profile="production-lite")
     (problem,) = conductor._policy_problems()
     assert (problem.path.endswith("gates.md"), problem.line, hint in str(problem)) == (True, line, True)
-    assert said(conductor, SENSITIVE) == {"questions": "confirm"}
+    assert said(conductor, SENSITIVE, paths=AUTH) == {"questions": "confirm"}
     assert f"gates.md:{line}" in repo.run("gate", "command", "ls").err
 
 
@@ -161,14 +164,14 @@ def test_a_budget_only_warns_until_a_profile_is_chosen_or_when_advisory(repo):
         ("把服务deploy到线上", True),
         ("fix the typo and drop the payments table", True),
         ("fix a typo on the login page", False),
-        ("fix typos in the login and payment pages", False),
+        ("there is a typo on the login page, please correct it", False),
         ("修复登录页的错别字", False),
         ("show the author of each post", False),
         ("add a footer", False),
     ],
 )
-def test_sensitive_work_gets_the_three_questions(repo, text, gated):
-    assert ("questions" in said(opened(repo), text, profile="production-lite")) == gated
+def test_sensitive_words_alone_are_only_a_notice(repo, text, gated):
+    assert said(opened(repo), text, profile="production-lite") == ({"questions": "notice"} if gated else {})
     assert said(opened(repo), text) == {}
 
 

@@ -31,8 +31,13 @@ def shop(repo):
 def test_rules_come_from_the_real_layout_and_facts_name_their_source(shop):
     assert shop.run("init", "--yes").code == 0
     rules = shop.read(".conductor/business/ROUTING.md").partition("<!--")[0]
-    assert rules.split("`")[5::2] == [".github/workflows/**", "docs/**", "src/components/**", "src/api/**"]
-    route = shop.run("route", "tidy this up", "--path", "src/components/Cart.tsx", "--json").json
+    assert rules.partition("| Keywords")[2].split("`")[1::2] == [
+        ".github/workflows/**",
+        "docs/**",
+        "src/components/**",
+        "src/api/**",
+    ]
+    route = shop.run("route", "rename the variable", "--path", "src/components/Cart.tsx", "--json").json
     assert "ROUTING.md" in route["roles"][0]["why"]
     facts = [line for line in shop.read(".conductor/business/product.md").splitlines() if line[:2] == "- "]
     assert facts[0] == "- Sells tea by post. (source: README.md)"

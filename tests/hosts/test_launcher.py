@@ -59,9 +59,10 @@ def test_the_command_that_a_bundle_names_runs_anywhere(project):
         fire(prompt, project.root, {"session_id": "s", "prompt": f"plan: {TASK} 拆分订单服务"}, LC_ALL="C")
     )
     text = reply["hookSpecificOutput"]["additionalContext"]
-    assert "拆分订单服务" in text
     named = next(part for part in text.split("`") if " note " in part).partition(" note ")[0]
-    assert json.loads(fire(f"{named} status --json", project.root / "src", {}))["task"]["mode"] == "plan"
+    assert json.loads(fire(f"{named} status --json", project.root / "src", {}))["task"]["text"].endswith(
+        "拆分订单服务"
+    )
 
 
 def test_claude_is_gated_after_it_has_left_the_project(project, tmp_path):

@@ -16,19 +16,19 @@ def test_a_task_is_recorded_and_its_bundle_fits_the_cap(chat):
     "prompt", ["thanks!", "hello", "", "yes", "<task-notification>fix the build</task-notification>"]
 )
 def test_small_talk_and_machine_messages_inject_nothing(chat, prompt):
+    chat.reply("start")
     assert chat.reply("prompt", prompt=prompt) == {}
 
 
-def test_a_follow_up_continues_the_task_without_its_role(chat):
+def test_a_follow_up_keeps_the_role_and_is_sent_nothing(chat):
     chat.say(TASK)
-    text = chat.say("continue")
-    assert chat.status["task"]["id"] in text
-    assert "## Role:" not in text
-    assert len(chat.status["tasks"]) == 1
+    for prompt in ("continue", "still broken", "the test still fails", "ok push it", "还是不行", "thanks"):
+        assert chat.say(prompt) == ""
+    assert [task["roles"] for task in chat.status["tasks"]] == [["core/backend"]]
 
 
 def test_a_role_in_context_is_not_sent_again(chat):
-    first, second = chat.say(TASK), chat.say("Add a REST endpoint that lists customers")
+    first, second = chat.say(TASK), chat.say("@backend new task: let partners register a webhook URL")
     assert "already in this conversation" in second
     assert len(second) < len(first)
     assert [task["status"] for task in chat.status["tasks"]] == ["DONE_WITH_CONCERNS", "OPEN"]
@@ -92,20 +92,8 @@ def test_a_host_that_only_reports_compaction_is_restored_at_the_next_prompt(chat
 
 def test_a_new_chat_hears_of_open_work(chat):
     chat.say(TASK)
+    chat.write("app.py")
     assert "lists invoices" in context(Chat(chat.repo, session="two").reply("start", source="startup"))
-
-
-def test_the_task_follows_a_pick_from_the_shortlist(chat):
-    chat.say("the thing is slow and the numbers look odd")
-    shortlist = chat.events("prompt_received")[-1]["shortlist"]
-    unlisted = next(
-        role["id"] for role in chat.repo.run("roles", "--json").json if role["id"] not in shortlist
-    )
-    chat.shell(f"conductor show {unlisted}")
-    assert chat.status["task"]["roles"] != [unlisted]
-    chat.shell(f".conductor/conductor show {shortlist[-1]} | head")
-    assert chat.status["task"]["roles"] == [shortlist[-1]]
-    assert_valid_logs(chat.repo)
 
 
 def test_a_pause_holds_for_one_chat_and_keeps_conductor_protected(chat):
@@ -134,10 +122,10 @@ def test_a_spent_budget_refuses_an_execute_task_until_it_is_approved(repo, tmp_p
     (transcript := tmp_path / "t.jsonl").write_text(json.dumps(line) + "\n")
     chat.stop(transcript_path=str(transcript))
     assert chat.status["spent_usd"] > 5
-    assert "## Role:" in chat.say("ask: how are invoices stored?")
+    assert "Mode: ask" in chat.say("ask: how are invoices stored?")
     assert chat.reply("prompt", prompt=TASK)["decision"] == "block"
     assert chat.write("app.py") == "deny"
-    assert "lists invoices" in chat.say(f"approve {chat.request}")
+    assert "user approved" in chat.say(f"approve {chat.request}")
     assert chat.write("app.py") is None
 
 
@@ -180,9 +168,9 @@ def test_a_plan_accepted_in_the_host_moves_to_execute(chat, event, decision):
     assert_valid_logs(chat.repo)
 
 
-def test_a_guessed_reading_mode_is_mentioned_at_the_first_write_only(chat):
+def test_a_guessed_reading_mode_is_not_mentioned_at_a_write(chat):
     chat.say("explain how this code stores invoices")
-    assert [bool(chat.tool("Write", {"file_path": name})) for name in ("a.py", "b.py")] == [True, False]
+    assert [bool(chat.tool("Write", {"file_path": name})) for name in ("a.py", "b.py")] == [False, False]
 
 
 @pytest.mark.parametrize(("choice", "decision"), [("ok, proceed", None), ("split", "deny")])
@@ -197,6 +185,7 @@ def test_the_blast_radius_is_answered_in_the_words_that_it_offers(chat, choice, 
 
 
 def test_a_slash_command_of_the_host_gets_no_role_and_still_meets_the_gates(chat):
+    chat.reply("start")
     assert chat.say("/commit the invoice code") == ""
     assert chat.status["task"]["roles"] == []
     assert chat.shell("git push --force") == "ask"

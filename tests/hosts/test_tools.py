@@ -148,7 +148,7 @@ def test_a_failure_warns_and_only_a_strict_profile_stops_changes(repo, profile, 
     assert prompt.code == 0
     assert "failed" in prompt.json["systemMessage"]
     assert "decision" not in prompt.json
-    change = chat.send("tool", tool_name="Bash", tool_input={"command": "touch a"})
+    change = chat.send("tool", tool_name="Bash", tool_input={"command": "touch auth/a.py"})
     assert (change.code, "failed" in change.err) == (code, True)
     assert chat.send("tool", tool_name="Bash", tool_input={"command": "ls"}).code == 0
     assert repo.run("hook", "claude", "tool", stdin="not json").code == code
@@ -158,5 +158,7 @@ def test_a_gate_names_its_command_as_the_agent_must_type_it(repo, monkeypatch):
     set_up(repo, profile="production-lite")
     monkeypatch.setenv("CONDUCTOR_COMMAND", "/app/.conductor/conductor")
     chat = Chat(repo)
-    told = chat.say("add password reset to the login flow") + str(chat.tool("Bash", {"command": "touch a"}))
+    told = chat.say("add password reset to auth/views.py") + str(
+        chat.tool("Bash", {"command": "touch auth/a.py"})
+    )
     assert told.count("`/app/.conductor/conductor gate answer") == 2

@@ -57,7 +57,7 @@ def test_a_preset_renames_members_and_drops_the_review(project, model):
     project.write(".conductor/workflows/ours.md", preset)
     _, model.script = plays.three_man_team(project)
     assert states(finish(project, ["run", "ours", REQUEST]))["review"] == ("skipped", 0)
-    assert "[Conductor] Maker" in model.prompts("Build")[0]
+    assert "## Role: Maker" in model.prompts("Build")[0]
     assert "Use tabs." in model.prompts("Build")[0]
 
 

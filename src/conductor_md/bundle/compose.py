@@ -1,55 +1,73 @@
-"""Putting a bundle together: what is never cut, then the rest in the room that is left."""
+"""Putting a bundle together from what the agent does not know yet. Often that is nothing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from conductor_md.bundle.checklist import Need, role_piece
 from conductor_md.bundle.fitting import size
-from conductor_md.bundle.pieces import (
-    Piece,
-    context_piece,
-    either,
-    join,
-    role_piece,
-    task_piece,
-    workflow_piece,
-)
+from conductor_md.bundle.pieces import Piece, context_piece, either, join, task_piece, workflow_piece
 from conductor_md.bundle.route import Route
+from conductor_md.bundle.sent import unless_sent, unsent_notes
 from conductor_md.bundle.wording import Wording
 from conductor_md.context.knowledge import Note
 from conductor_md.project.errors import ConductorError
-from conductor_md.project.words import terms
 from conductor_md.registry.registry import Registry
+from conductor_md.routing.overrules import CHOSEN
+from conductor_md.routing.router import NOTHING_FITS
 
+HEADING = "# Conductor"
 TASK_SHARE = 0.25
-# Each piece's claim on the spare room. A short one that is wanted whole has the strongest.
-TASK_WEIGHT, ROLE_WEIGHT, WORKFLOW_WEIGHT, CONTEXT_WEIGHT, SHORT_WEIGHT = 3.0, 3.0, 8.0, 2.0, 6.0
+# Each piece's claim on the room, when not all of them fit.
+TASK_WEIGHT, ROLE_WEIGHT, WORKFLOW_WEIGHT, CONTEXT_WEIGHT, SHORT_WEIGHT = 3.0, 3.0, 8.0, 4.0, 6.0
 Claim = tuple[Piece, float]
 
 
+class Reader(NamedTuple):
+    """What an agent has already: the instructions of some `roles`, the lines `sent`, and perhaps the task."""
+
+    roles: Collection[str] = ()
+    sent: Collection[str] = ()
+    has_task: bool = False
+
+
 class Material(NamedTuple):
-    """Everything besides the route that goes into a bundle."""
+    """Everything besides the route that may go into a bundle. `offers` say what else can be loaded."""
 
     registry: Registry
     root: Path
     say: Wording
-    notes: Sequence[Note]
-    missing: Sequence[str]
-    checklist: Sequence[str]
-    known_roles: Collection[str]
-    extra: str
+    uses: Callable[[str], bool]
+    extra: str = ""
+    notes: Sequence[Note] = ()
+    missing: Sequence[str] = ()
+    checks: Sequence[str] = ()
+    checklist: Sequence[str] = ()
+    offers: Sequence[str] = ()
+    reader: Reader = Reader()
 
 
 def compose(route: Route, material: Material, cap: int) -> str:
-    """The prompt, in at most *cap* characters and *cap* UTF-8 bytes."""
-    claims = [
-        _whole(_opening(route, material.say)),
-        (task_piece(route.task, int(cap * TASK_SHARE)), TASK_WEIGHT),
-        _whole(join(_gates(route, material), material.extra)),
-    ]
-    if route.kind in ("task", "unmatched"):
-        claims += [*_instructions(route, material), *_closing(route, material)]
-    return join(*_fitted(claims, cap)) + "\n"
+    """The prompt for what *route* puts in force, in at most *cap* characters and *cap* UTF-8 bytes."""
+    route, reader, say = route.in_force(), material.reader, material.say
+    claims = [_whole(join(_mode(route, material), _gates(route, material), material.extra))]
+    if route.kind in ("task", "unmatched") or route.turn == "new":
+        offers = join(*(unless_sent(offer, reader.sent) for offer in material.offers))
+        claims += [
+            (context_piece(list(unsent_notes(material.notes, reader.sent)), say), CONTEXT_WEIGHT),
+            (either(_checks(route, material), ""), SHORT_WEIGHT),
+            *_instructions(route, material),
+            (either(offers, ""), SHORT_WEIGHT),
+        ]
+    task = [] if reader.has_task else [(task_piece(route.task, int(cap * TASK_SHARE)), TASK_WEIGHT)]
+    texts = _fitted([_whole(HEADING), *task, *claims], cap)
+    if any(texts[1 + len(task) :]):
+        return join(*texts) + "\n"
+    return (
+        ""
+        if reader.has_task
+        else join(*_fitted([_whole(HEADING), *task, _whole(say("no role"))], cap)) + "\n"
+    )
 
 
 def _fitted(claims: Sequence[Claim], cap: int) -> list[str]:
@@ -85,68 +103,65 @@ def _whole(text: str) -> Claim:
     return either(text), 0.0
 
 
-def _opening(route: Route, say: Wording) -> str:
-    if not route.roles and not route.workflow:
-        return join("# Conductor", say("no role"))
-    names = ", then ".join(role.name for role in route.roles) or route.workflow or ""
-    sentences = [
-        say(f"mode {route.mode}"),
-        say("keep the plan") if route.mode == "plan" else "",
-        "" if route.mode_chosen else say("mode guessed"),
-        say("several roles") if len(route.roles) > 1 else "",
-        say("precedence"),
-    ]
-    return join(
-        "# Conductor", say("announce", roles=names, mode=route.mode), " ".join(filter(None, sentences))
-    )
+def _mode(route: Route, material: Material) -> str:
+    say, sent = material.say, material.reader.sent
+    names = ", then ".join(role.name for role in route.roles) or route.workflow
+    banner = say("announce", roles=names, mode=route.mode) if names else ""
+    if route.mode_chosen:
+        keep = unless_sent(say("keep the plan"), sent) if route.mode == "plan" else ""
+        return join(banner, say(f"mode {route.mode}"), keep)
+    return join(banner, "" if route.mode == "execute" else unless_sent(say(f"hint {route.mode}"), sent))
 
 
 def _gates(route: Route, material: Material) -> str:
     say = material.say
-    lines = [f"- {gate.gate} ({gate.decision}): {gate.reason}" for gate in route.gates]
-    lines += [f"- {say('missing context', files=', '.join(material.missing))}"] if material.missing else []
-    blocking = material.missing or not all(gate.allowed for gate in route.gates)
-    checklist = "\n".join(f"- [ ] {item}" for item in material.checklist) if route.roles else ""
-    notes = "\n".join(f"- Tell the user: {note[:400]}" for note in route.notes[:3])
-    heading = f"## Gates ({route.profile})"
-    return join(heading, say("gates" if blocking else "no gates"), "\n".join(lines), checklist, notes)
+    held = [f"- {gate.gate} ({gate.decision}): {gate.reason}" for gate in route.gates if not gate.allowed]
+    held += [f"- {say('missing context', files=', '.join(material.missing))}"] if material.missing else []
+    # The mode's own line and the code map say what the other notices would.
+    notices = [
+        f"- {g.gate} ({g.decision}): {g.reason}"
+        for g in route.gates
+        if g.allowed and g.gate in ("budget", "loop")
+    ]
+    notices += [
+        f"- Tell the user: {note[:400]}" for note in route.notes[:3] if not note.startswith(NOTHING_FITS)
+    ]
+    lines = "\n".join([*held, *(line for line in notices if unless_sent(line, material.reader.sent))])
+    return join(f"## Gates ({route.profile})", say("gates"), lines) if held else lines
+
+
+def _checks(route: Route, material: Material) -> str:
+    """What a change must pass, and how to say that it has."""
+    if route.mode != "execute":
+        return ""
+    say, commands = material.say, ", ".join(f"`{command}`" for command in material.checks)
+    checklist = "\n".join(f"- [ ] {item}" for item in material.checklist)
+    texts = (say("checks", commands=commands), say("statuses")) if commands else ()
+    return join(*(unless_sent(text, material.reader.sent) for text in (checklist, *texts)))
 
 
 def _instructions(route: Route, material: Material) -> list[Claim]:
     registry, say = material.registry, material.say
-    telling = [term for term in dict.fromkeys(terms(route.task[:2000])) if len(term.encode()) > 2][:40]
-    pieces: list[Claim] = []
+    is_ruled_out = route.settled_by == CHOSEN or (route.mode_chosen and route.mode != "execute")
+    need = Need(route.task[:2000], route.settled_by == CHOSEN, is_ruled_out, material.uses)
+    claims = [_whole(say("several roles"))] if len(route.roles) > 1 else []
     for role in route.roles:
-        if role.id in material.known_roles:
-            pieces.append(_whole(join(f"## Role: {role.name} ({role.id})", say("role known"))))
+        if role.id in material.reader.roles:
+            claims.append(_whole(join(f"## Role: {role.name} ({role.id})", say("role known"))))
         else:
-            pieces.append((role_piece(registry.roles.get(role.id), telling, say), ROLE_WEIGHT))
+            claims.append((role_piece(registry.roles.get(role.id), role.name, need, say), ROLE_WEIGHT))
+        chain = ", then ".join([*role.fallbacks, "the user"])
+        claims.append(
+            _whole(unless_sent(say("fallbacks", role=role.name, chain=chain), material.reader.sent))
+        )
+    if route.roles:
+        own = (
+            say(piece)
+            for piece in ("precedence", "no gates", "commands")
+            if piece != "no gates" or not route.gates
+        )
+        claims.append(_whole(join(*(unless_sent(text, material.reader.sent) for text in own))))
     if route.workflow:
         workflow = registry.workflows.get(route.workflow)
-        pieces.append((workflow_piece(workflow, registry.workflows, material.root, say), WORKFLOW_WEIGHT))
-    return [*pieces, (context_piece(material.notes, say), CONTEXT_WEIGHT)]
-
-
-def _closing(route: Route, material: Material) -> list[Claim]:
-    say, roster = material.say, material.registry.roles
-    shortlists = [""]
-    if not route.confident and route.candidates:
-        described = [f"- {id}: {_gist(roster.get(id).item.description)}" for id in route.candidates]
-        lists = ("\n".join(described), ", ".join(route.candidates))
-        shortlists = [join("## Shortlist", say("shortlist"), listed) for listed in lists]
-    commands = say("commands") if (material.root / ".conductor").is_dir() else ""
-    fallbacks = (
-        say("fallbacks", role=role.name, chain=", then ".join([*role.fallbacks, "the user"]))
-        for role in route.roles
-    )
-    return [
-        (either(*shortlists), SHORT_WEIGHT),
-        _whole(join("## Fallbacks and finishing", "\n".join(fallbacks))),
-        (either(commands, ""), SHORT_WEIGHT),
-        _whole(say("statuses")),
-    ]
-
-
-def _gist(description: str) -> str:
-    start = description.encode()[:110].decode(errors="ignore")
-    return description if start == description else f"{start.rpartition(' ')[0] or start}…"
+        claims.append((workflow_piece(workflow, registry.workflows, material.root, say), WORKFLOW_WEIGHT))
+    return claims

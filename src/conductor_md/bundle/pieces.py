@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from conductor_md.bundle.fitting import blocks_of, choose, clip, nested, opening, size
+from conductor_md.bundle.fitting import blocks_of, clip, nested, opening, size
 from conductor_md.bundle.steps import References, steps_of
 from conductor_md.bundle.wording import Wording
 from conductor_md.context.knowledge import Note
@@ -13,7 +13,7 @@ from conductor_md.registry.registry import Member, Roster
 Piece = Callable[[int], str]
 TITLES_ROOM = 260
 LEAST_TASK = 200
-_WORTH = {"sections dropped first": 0.3, "sections kept first": 3.0, "sections kept next": 1.8}
+USUAL_CONTEXT = 1400  # for the facts that no rule asked for
 _CONTROL = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)])
 
 
@@ -46,26 +46,6 @@ def task_piece(task: str, most: int) -> Piece:
     return fit
 
 
-def role_piece(role: Member, terms: Collection[str], say: Wording) -> Piece:
-    parts = [nested(part, 2) for part in role.parts()]
-    if parts and role.parts()[0].level == 1:
-        parts[0] = parts[0]._replace(title="", level=0)
-    parts = [part for part in parts if part.text] or [Part("", 0, (role.item.description,))]
-    heading = f"## Role: {role.item.name} ({role.id})"
-    usual = {word: value for piece, value in _WORTH.items() for word in say.words(piece)}
-
-    def fit(room: int) -> str:
-        whole = join(heading, *(part.text for part in parts))
-        if size(whole) <= room:
-            return whole
-        frame = size(join(heading, say("left out", titles="", id=role.id))) + TITLES_ROOM + 2
-        kept, titles = choose(parts, terms, usual, room - frame)
-        left_out = say("left out", titles=_listed(titles, TITLES_ROOM), id=role.id)
-        return join(heading, *(part.text for part in kept), left_out)
-
-    return fit
-
-
 def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording) -> Piece:
     if workflow.item.has_engine:
         text = join(f"## Workflow: {workflow.id}", workflow.item.description, say("engine", id=workflow.id))
@@ -74,7 +54,7 @@ def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording) -
     steps = steps_of(references.resolve(workflow.parts()))
     notices = [say("library files", id=workflow.id)] if source.library.installed_at else []
     if references.missing:
-        notices.append(say("programs missing", library=source.name, programs=_listed(references.missing, 70)))
+        notices.append(say("programs missing", library=source.name, programs=listed(references.missing, 70)))
         if instead := _built_in(workflow, roster):
             notices.append(say("built-in instead", id=instead))
     heading = join(f"## Workflow: {workflow.id}", " ".join(notices))
@@ -109,16 +89,18 @@ def context_piece(notes: Sequence[Note], say: Wording) -> Piece:
     parts = [Part(note.title, 3, blocks_of(note.text)) for note in notes]
 
     def left_out(titles: list[str]) -> str:
-        return say("context left out", titles=_listed(titles, TITLES_ROOM)) if titles else ""
+        return say("context left out", titles=listed(titles, TITLES_ROOM)) if titles else ""
 
     def fit(room: int) -> str:
         texts, skipped = ["## Project context"], []
         room -= size(join(*texts, left_out([note.title for note in notes if note.required]))) + 2
+        usual = USUAL_CONTEXT
         for note, whole in zip(notes, parts, strict=True):
-            part = opening(whole, room - 2)
+            part = opening(whole, (room if note.required else min(room, usual)) - 2)
             if part.blocks:
                 texts.append(part.text)
                 room -= size(part.text) + 2
+                usual -= 0 if note.required else size(part.text) + 2
             if note.required and part != whole:
                 skipped.append(note.title)
         return join(*texts, left_out(skipped)) if texts[1:] or skipped else ""
@@ -126,14 +108,14 @@ def context_piece(notes: Sequence[Note], say: Wording) -> Piece:
     return fit
 
 
-def _listed(names: Collection[str], room: int) -> str:
+def listed(names: Collection[str], room: int, gap: str = ", ") -> str:
     """As many *names* as fit, and the number of the others."""
     shown: list[str] = []
     for name in names:
-        if size(", ".join([*shown, name])) > room - len(" and 9999 more"):
-            return f"{', '.join(shown)} and {len(names) - len(shown)} more".removeprefix(" and ")
+        if size(gap.join([*shown, name])) > room - len(" and 9999 more"):
+            return f"{gap.join(shown)} and {len(names) - len(shown)} more".removeprefix(" and ")
         shown.append(name)
-    return ", ".join(shown)
+    return gap.join(shown)
 
 
 def _built_in(workflow: Member, roster: Roster) -> str | None:

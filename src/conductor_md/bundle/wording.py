@@ -8,6 +8,8 @@ from conductor_md.project.cache import compiled
 from conductor_md.project.errors import FileError, suggest
 from conductor_md.project.root import Project
 
+RETIRED = "no longer used"
+
 
 class Wording:
     def __init__(self, project: Project, file: str, **usual: str) -> None:
@@ -15,6 +17,7 @@ class Wording:
         sources = project.layers(f"session/{file}.md")
         self.pieces, self.problem = compiled(project, f"wording-{file}", sources, _parse)
         self._usual = usual
+        self._lists: dict[str, list[str]] = {}
 
     def __call__(self, piece: str, **values: str) -> str:
         known = self._usual | values
@@ -22,7 +25,13 @@ class Wording:
 
     def words(self, piece: str) -> list[str]:
         """A piece that is a comma-separated list, in lower case."""
-        return [word.strip() for word in self.pieces[piece].lower().split(",") if word.strip()]
+        if piece not in self._lists:
+            self._lists[piece] = _listed(self.pieces[piece])
+        return self._lists[piece]
+
+
+def _listed(text: str) -> list[str]:
+    return [word.strip() for word in text.lower().split(",") if word.strip()]
 
 
 def _parse(sources: Sequence[Path]) -> dict[str, str]:
@@ -33,7 +42,7 @@ def _parse(sources: Sequence[Path]) -> dict[str, str]:
         document.check_format()
         for section in (section for section in document.sections if section.level > 1):
             title = section.title.lower()
-            if layer and title not in pieces:
+            if layer and title not in pieces and title not in _listed(pieces.get(RETIRED, "")):
                 raise FileError(document.path, section.line, "no such piece", suggest(title, pieces))
             pieces[title] = "\n\n".join(block.text for block in section.blocks if block.kind != "comment")
     return pieces

@@ -94,7 +94,7 @@ class Approving(Gating):
         if mode:
             data |= {"mode": known_name("mode", mode, MODES), "mode_chosen": True}
         if chosen:
-            data["roles"] = [role.id for role in chosen]
+            data |= {"roles": [role.id for role in chosen], "settled_by": "you chose it"}
         if mode or chosen:
             modes = data.get("mode", current.mode), bool(mode) or current.mode_chosen
             reading = (
@@ -126,6 +126,21 @@ class Approving(Gating):
         incident = self._open_item("incident", id)
         self._log.of(incident["session"]).append("incident_resolved", {"id": id, **_signature(by, why)})
         return _waiting("incident", incident)
+
+    def _take_role(self, task: "Task", id: str) -> bool:
+        """Make the agent's own pick the role of *task*, unless a person decided on another.
+
+        The grant stays as it is, so a role is no way round a ban.
+        """
+        from conductor_md.registry.fallbacks import Fallbacks
+
+        if id in task.roles or task.settled_by:
+            return id in task.roles
+        chain = Fallbacks(self._registry).chain(self._registry.roles.get(id))
+        self._log.of(task.session).append(
+            "role_picked", {"task": task.id, "roles": [id], "fallbacks": [id, *chain]}
+        )
+        return True
 
     def _answer_request(self, id: str | None, answer: dict[str, Any]) -> Waiting:
         if not id:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from conductor_md.session.state import Task
 
 SHOWN_CHARS = 4000
+FILES_COMPARED, COMPARED_CHARS = 10, 500_000
 
 
 class Gating(Checkpoints):
@@ -28,12 +29,14 @@ class Gating(Checkpoints):
         task: str | None = None,
         call: str | None = None,
         dry_run: bool = False,
+        text: str = "",
     ) -> "Decision":
         """Decide whether the agent may run a shell *command*, or write the paths *writes*.
 
         Paths are relative to *cwd* (default: the root) and *task* defaults to the current one. An action
         that is stopped waits as `Decision.request`; once approved, it is allowed one time. *call* names
         the tool call, so that an event that fires twice gets the same answer. A *dry_run* records nothing.
+        *text* is what would be written, which helps to tell sensitive work.
         """
         from conductor_md.governance.action_gates import Facts, objections
         from conductor_md.governance.decision import Decision, combined
@@ -43,6 +46,8 @@ class Gating(Checkpoints):
         rules = self._rules(current.profile if current else None)
         folder, paths = self.root / (cwd or ""), [os.fspath(path) for path in writes]
         action = self._action(command, paths, folder)
+        if text and rules.questions != "off":
+            action = action._replace(lines=self._new_lines(text, action.files))
         ended = None if current else log.task(log.state().get("task"))
         found = objections(rules, action, Facts(current, ended, log.spend(), log.open("incident")))
         problems = [*rules.problems, *filter(None, [self._command_policy.problem if command else None])]
@@ -112,8 +117,19 @@ class Gating(Checkpoints):
             )
             places, changes = places + named, findings.changes
             disposable = {p.path for p in named if is_disposable(p.path, "", "", self._command_policy)}
-        action = Action(places, hits, changes, disposable)
+        action = Action(places, hits, changes, disposable, command=command or "")
         return action._replace(changes=changes or bool(action.writes))
+
+    def _new_lines(self, text: str, files: Sequence[str]) -> list[str]:
+        """The lines of *text* that *files* do not have yet."""
+        old: set[str] = set()
+        for path in (self.root / name for name in files[:FILES_COMPARED]):
+            if os.path.isfile(path) and os.access(path, os.R_OK):
+                with path.open(encoding="utf-8", errors="replace") as file:
+                    old.update(map(str.strip, file.read(COMPARED_CHARS).split("\n")))
+        return [
+            line for line in map(str.strip, text[:COMPARED_CHARS].split("\n")) if line and line not in old
+        ]
 
     def _refer_task(self, task: "Task", found: Sequence["Decision"]) -> "Decision":
         """Put objections to a whole task to the user; an approval lifts them for that task."""

@@ -56,7 +56,13 @@ class Governing(Recording):
         """What the gates say about starting *task*. It records nothing."""
         from conductor_md.governance import task_gates as gates
         from conductor_md.governance.decision import Decision
-        from conductor_md.governance.wording import is_typo_fix, sensitive_subjects
+        from conductor_md.governance.sensitivity import (
+            Change,
+            is_typo_fix,
+            is_wordy,
+            sensitive_subjects,
+            spoken_subjects,
+        )
 
         rules = self._rules(profile)
         found = [gates.budget_gate(rules, self._log.spend(), mode)]
@@ -66,10 +72,10 @@ class Governing(Recording):
             found += [gates.loop_gate(rules, self._failures(task))]
         if mode == "execute":
             if rules.questions != "off" and not is_typo_fix(rules, task):
-                found += [gates.questions_gate(rules, sensitive_subjects(rules, task, paths))]
-            found += [
-                gates.blast_gate(rules, len(set(paths))) or gates.reach_notice(rules, files, dependents)
-            ]
+                asked = gates.questions_gate(rules, sensitive_subjects(rules, Change(paths), task))
+                found += [asked or gates.questions_notice(spoken_subjects(rules, task))]
+            named = {path for path in paths if not is_wordy(rules, path)}  # a named spec is only read
+            found += [gates.blast_gate(rules, len(named)) or gates.reach_notice(rules, files, dependents)]
         elif mode_chosen:
             found += [Decision("authority", "notice", f"In {mode} mode, source files cannot be changed.")]
         tier, estimate = gates.choose_tier(rules, mode, capabilities, len({*paths, *files}))

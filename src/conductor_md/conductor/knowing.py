@@ -79,8 +79,12 @@ class Knowing(Recording, Mapping):
         capabilities: Sequence[str],
         files: Sequence[str],
         wanted: Sequence[str],
+        in_chat: bool = False,
     ) -> Context:
-        """What a bundle should carry. *roles* are ids; *files* are those named or likely."""
+        """What a bundle should carry. *roles* are ids; *files* are those named or likely.
+
+        An agent *in_chat* has seen how that chat's own tasks ended.
+        """
         from conductor_md.context.knowledge import Note
 
         knowledge = self._knowledge
@@ -88,10 +92,11 @@ class Knowing(Recording, Mapping):
         loaded = {knowledge.locate(name) for name in wanted}
         notes = [note for note in asked.values() if isinstance(note, Note)]
         if self._project.home.is_dir():
-            notes.append(Note("Earlier decisions and outcomes", _bullets(self._recall(task, files, roles))))
-            notes.append(Note("Code map", _bullets(self._describe_files(task, files) if files else ())))
+            recalled = self._recall(task, files, roles, self._log.session if in_chat else "")
+            notes.append(Note("Earlier decisions and outcomes", _bullets(recalled)))
+            notes.append(Note("Likely files", _bullets(self._describe_files(task, files) if files else ())))
         notes += knowledge.passages(task, loaded, everything=mode == "plan")
-        notes += knowledge.checklists(capabilities, loaded) if mode != "ask" else ()
+        notes += knowledge.checklists(task, capabilities, loaded) if mode != "ask" else ()
         missing = (name for name, note in asked.items() if isinstance(note, Problem))
         return Context(tuple(note for note in notes if note.text), tuple(missing))
 
@@ -110,11 +115,11 @@ class Knowing(Recording, Mapping):
 
         return Knowledge(self._project)
 
-    def _recall(self, task: str, files: Sequence[str], roles: Sequence[str]) -> list[str]:
+    def _recall(self, task: str, files: Sequence[str], roles: Sequence[str], seen: str = "") -> list[str]:
         from conductor_md.context.memory import recall
         from conductor_md.context.records import load_records
 
-        return recall(self._log, load_records(self._project)[0], task, files, roles)
+        return recall(self._log, load_records(self._project)[0], task, files, roles, seen)
 
     def _require_setup(self) -> None:
         if not self._project.home.is_dir():

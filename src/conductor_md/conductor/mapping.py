@@ -67,7 +67,7 @@ class Mapping(Base):
         from conductor_md.context.codemap.entries import describe, summary
 
         with self._map() as db:
-            told = {path: summary(describe(db, path, task), 3) for path in files[:5]} if db else {}
+            told = {path: summary(describe(db, path, task), 2) for path in files[:5]} if db else {}
             return [f"`{path}`: {'; '.join(parts)}" for path, parts in told.items() if parts]
         return []
 

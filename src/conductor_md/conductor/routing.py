@@ -11,13 +11,16 @@ from conductor_md.project.errors import FileError, Problem
 from conductor_md.project.files import stamp
 
 if TYPE_CHECKING:
+    from conductor_md.bundle.compose import Material, Reader
     from conductor_md.bundle.route import Bundle, Route
     from conductor_md.bundle.wording import Wording
+    from conductor_md.governance.policy import Rules
+    from conductor_md.registry.registry import Member
     from conductor_md.routing.judging import Meaning
     from conductor_md.routing.lessons import Lesson
     from conductor_md.routing.router import Router
     from conductor_md.routing.rules import Rule
-    from conductor_md.routing.selection import Standing
+    from conductor_md.routing.selection import Request, Standing
 
 MAX_CHARS = 9_500
 
@@ -52,22 +55,30 @@ class Routing(Governing, Knowing):
         *profile* are the user's own choices. A mistake in ROUTING.md is an error, or without *strict*
         a note, and the other rules apply.
         """
-        from conductor_md.bundle.route import Route
-        from conductor_md.routing.reading import check_task
         from conductor_md.routing.selection import Request
 
-        check_task(task)  # before any index is built for it
-        tables, router = self._tables(strict=strict), self._router(profile)
         request = Request(task, _several(paths), _several(roles), mode, workflow)
+        return self._route(request, profile, strict=strict)
+
+    def _route(self, request: "Request", profile: str | None = None, *, strict: bool = False) -> "Route":
+        from conductor_md.bundle.route import Route
+        from conductor_md.routing.editor import typed
+        from conductor_md.routing.reading import check_task
+
+        check_task(request.task)  # before any index is built for it
+        tables, router = self._tables(strict=strict), self._router(profile)
         found = router.select(request, tables.rules, tables.lessons, self._likely_files)
+        task = typed(request.task).text
+        task = request.task if task in ("", request.task.strip()) else task
+        mode = found.chat_mode
         assessment = self._assess(
             task,
-            mode=found.mode,
+            mode=mode,
             mode_chosen=found.mode_chosen,
             capabilities=[name for role in found.roles for name in role.capabilities],
             paths=found.paths,
             files=found.files,
-            dependents=self._dependents(found.files) if found.files and found.mode == "execute" else (),
+            dependents=self._dependents(found.files) if found.files and mode == "execute" else (),
             profile=profile,
         )
         problems = (
@@ -78,9 +89,15 @@ class Routing(Governing, Knowing):
             *self._registry.problems,
         )
         notes = (*found.notes, *dict.fromkeys(map(self._located, problems)))
-        gates = assessment.gates if found.kind in ("task", "unmatched", "follow-up") else ()
-        fields = found._replace(notes=notes)
-        return Route(task, *fields, gates, assessment.profile, assessment.tier, assessment.estimate)
+        is_talk = found.kind in ("chat", "off-topic") and found.turn == "none"
+        return Route(
+            task,
+            **found._replace(notes=notes)._asdict(),
+            gates=() if is_talk else assessment.gates,
+            profile=assessment.profile,
+            tier=assessment.tier,
+            estimate=assessment.estimate,
+        )
 
     def bundle(
         self,
@@ -97,29 +114,71 @@ class Routing(Governing, Knowing):
     ) -> "Bundle":
         """The prompt for a task, or for a route already made, in at most *max_chars* characters and bytes.
 
-        The instructions of *known_roles* are not sent again. *extra* is Markdown to include whole.
+        It holds what a chat would put in force, which may be no role. The instructions of *known_roles* are
+        not sent again. *extra* is Markdown to include whole.
         """
-        from conductor_md.bundle.compose import Material, compose
+        from conductor_md.bundle.compose import Reader
         from conductor_md.bundle.route import Bundle
 
         route = task
         if isinstance(route, str):
             route = self.route(route, paths=paths, roles=roles, mode=mode, workflow=workflow, profile=profile)
-        notes, missing = self._context(
-            route.task,
-            mode=route.mode,
-            roles=[role.id for role in route.roles],
-            capabilities=[name for role in route.roles for name in role.capabilities[:2]],
-            files=list(dict.fromkeys([*route.paths, *route.files])),
-            wanted=route.context,
-        )
         if self._say.problem:
             route = route._replace(notes=(*route.notes, self._located(self._say.problem)))
-        checklist = self._rules(profile or route.profile).checklist
-        material = Material(
-            self._registry, self.root, self._say, notes, missing, checklist, known_roles, extra
+        return Bundle(self._brief(route, Reader(known_roles), extra, max_chars), route)
+
+    def _brief(self, route: "Route", reader: "Reader", extra: str = "", cap: int = MAX_CHARS) -> str:
+        """What *reader* does not know yet about *route*. Hooks and `bundle` both send this."""
+        from conductor_md.bundle.compose import compose
+        from conductor_md.bundle.offers import near_misses
+
+        acted, rules = route.in_force(), self._rules(route.profile)
+        files = list(dict.fromkeys([*route.paths, *route.files]))
+        notes, missing = self._context(
+            route.task,
+            mode=acted.mode,
+            roles=[role.id for role in acted.roles],
+            capabilities=[name for role in acted.roles for name in role.capabilities[:2]],
+            files=files,
+            wanted=route.context,
+            in_chat=reader.has_task,
         )
-        return Bundle(compose(route, material, max_chars), route)
+        offers = near_misses(route, self._leaders, self._registry.roles, self._say)
+        # A chat gets the menu when it starts.
+        offers += [] if reader.has_task or acted.roles or route.settled_by else [self._menu()]
+        material = self._material(extra)._replace(
+            notes=notes,
+            missing=missing,
+            checks=self._check_commands(rules, files) if acted.mode == "execute" else (),
+            checklist=rules.checklist,
+            offers=offers,
+            reader=reader,
+        )
+        return compose(route, material, cap)
+
+    def _material(self, extra: str = "") -> "Material":
+        from conductor_md.bundle.compose import Material
+
+        return Material(self._registry, self.root, self._say, self._router(None).stacks.uses, extra)
+
+    def _menu(self) -> str:
+        from conductor_md.bundle.offers import menu
+
+        return menu(self._leaders, self._registry.roles, self._say)
+
+    @property
+    def _leaders(self) -> list["Member"]:
+        return self._router(None).specialists.leaders()
+
+    def _check_commands(self, rules: "Rules", files: Sequence[str]) -> list[str]:
+        """The commands that would verify a change to *files*, or to any file if none is known."""
+        from conductor_md.verify.policy import load_check_policy
+
+        checks = load_check_policy(self._project).checks
+        due = (
+            check for check in checks if check.command and check.scope.holds_in(rules.profile, rules.domain)
+        )
+        return list(dict.fromkeys(c.command for c in due if not files or any(map(c.scope.covers, files))))
 
     def explain(
         self, task: str, *, paths: Sequence[str] = (), profile: str | None = None

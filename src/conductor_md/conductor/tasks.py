@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from conductor_md.conductor.approving import known_name
 from conductor_md.conductor.following import Following
-from conductor_md.conductor.routing import Routing
+from conductor_md.conductor.routing import MAX_CHARS, Routing
 from conductor_md.conductor.verifying import PATHS_RECORDED, Verifying
 from conductor_md.project.errors import ConductorError
 
@@ -36,6 +36,14 @@ class Outcome(NamedTuple):
     role: str | None = None
     request: str | None = None
     verdict: "Verdict | None" = None
+
+
+class Loaded(NamedTuple):
+    """The `role` that was loaded, or else the ids that a search `found`. `text` is for the agent."""
+
+    role: str | None
+    found: tuple[str, ...]
+    text: str
 
 
 class Tasks(Routing, Verifying, Following):
@@ -131,6 +139,27 @@ class Tasks(Routing, Verifying, Following):
                 outcome = self._fail(current, outcome, summary or "; ".join(reasons), call)
             return outcome if outcome.status == "FAILED" else self._close(current, outcome, claimed, summary)
 
+    def load_role(self, words: str) -> Loaded:
+        """Put the role that *words* name in force for the current task, and give its checklist.
+
+        If they name none, list the roles that fit them best. A role that the user, a rule or a lesson
+        decided on stays.
+        """
+        from conductor_md.bundle.checklist import Need, role_piece
+        from conductor_md.bundle.offers import gist
+
+        roster, say = self._registry.roles, self._say
+        if not roster.find(words):
+            found = tuple(standing.id for standing in self.explain(words) if standing.words)
+            lines = [f"- {id}: {gist(roster.get(id).item.description)}" for id in found]
+            return Loaded(None, found, "\n".join([say("roles found" if found else "no role found"), *lines]))
+        role, task = roster.get(words), self._log.task()
+        if task and not self._take_role(task, role.id):
+            raise ConductorError(f"only the user may change this task's role ({task.settled_by})")
+        may_forbid = bool(task and task.grant.enforced)
+        need = Need(task.text if task else "", True, may_forbid, self._router(None).stacks.uses)
+        return Loaded(role.id, (), role_piece(role, role.item.name, need, say)(MAX_CHARS))
+
     def _describe(
         self,
         route: "Route",
@@ -140,8 +169,9 @@ class Tasks(Routing, Verifying, Following):
         criteria: Iterable[str],
     ) -> dict[str, Any]:
         """The `task_started` event for *route*."""
+        from conductor_md.governance.decision import holds_of
         from conductor_md.governance.grants import grant_for, writable_globs
-        from conductor_md.governance.wording import is_typo_fix, sensitive_subjects
+        from conductor_md.governance.sensitivity import Change, is_typo_fix, sensitive_subjects
         from conductor_md.session.state import Grant, Task
 
         rules, roles = self._rules(route.profile), [role.id for role in route.roles]
@@ -151,9 +181,6 @@ class Tasks(Routing, Verifying, Following):
             roles = list(dict.fromkeys([chain[min(failures, len(chain) - 1)], *roles[1:]]))
         globs = writable_globs(self.root, writable, parent.grant.paths if parent else ())
         reading = bool(roles) and all(role.read_only for role in route.roles)
-        holds = [
-            {"gate": g.gate, "decision": g.decision, "reason": g.reason} for g in route.gates if not g.allowed
-        ]
         inherited = parent or Task("", "", "")
         return {
             "text": route.task[:KEPT_CHARS],
@@ -161,6 +188,7 @@ class Tasks(Routing, Verifying, Following):
             "mode_chosen": route.mode_chosen,
             "roles": roles,
             "why": route.roles[0].why if roles else "",
+            "settled_by": route.settled_by,
             "fallbacks": chain,
             "workflow": route.workflow,
             "paths": route.paths,
@@ -171,10 +199,15 @@ class Tasks(Routing, Verifying, Following):
             "tier": route.tier,
             "estimate": route.estimate,
             "failures": failures,
-            "holds": [*holds, *(hold for hold in inherited.holds if hold["gate"] != "blast-radius")],
+            "holds": [
+                *holds_of(route.gates),
+                *(hold for hold in inherited.holds if hold["gate"] != "blast-radius"),
+            ],
             "cleared": [key for key in inherited.cleared if key != "blast-radius:confirm"],
             "answers": inherited.answers,
-            "sensitive": sorted({*sensitive_subjects(rules, route.task, route.paths), *inherited.sensitive}),
+            "sensitive": sorted(
+                {*sensitive_subjects(rules, Change(route.paths), route.task), *inherited.sensitive}
+            ),
             "trivial": is_typo_fix(rules, route.task),
             "urgent": inherited.urgent
             or self._is_urgent(route.task, route.roles[0].capabilities if roles else ()),

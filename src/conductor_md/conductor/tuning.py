@@ -28,14 +28,16 @@ class Trial(NamedTuple):
 
 class Tuning(Catalogue):
     def teach(self, task: str, roles: Sequence[str]) -> Path:
-        """Send tasks like *task* to *roles* from now on. Returns the Markdown file that says so."""
+        """Send tasks like *task* to *roles*, or to "none", from now on. Returns the file that says so."""
         from conductor_md.routing.language import Language
         from conductor_md.routing.lessons import add_lesson
+        from conductor_md.routing.overrules import named
         from conductor_md.routing.reading import read_task
 
-        ids = [self._registry.roles.get(name).id for name in ([roles] if isinstance(roles, str) else roles)]
-        if not ids:
-            raise ConductorError("name the role that the task should go to")
+        found = [named(self._registry.roles, name) for name in ([roles] if isinstance(roles, str) else roles)]
+        if not found or (None in found and len(found) > 1):
+            raise ConductorError("name the role that the task should go to, or only `none`")
+        ids = [role.id if role else "none" for role in found]
         reading = read_task(task, Language(self._project))
         # What a task rules out must not attract the tasks that ask for it.
         return add_lesson(self._project, reading.subject if reading.excluded else task, ids)

@@ -119,7 +119,9 @@ class Verifying(Checkpoints):
         from conductor_md.verify.verdict import outside
 
         family, grants = {task.id}, [task.grant]
-        for event in self._log.across("task_started", "handed_off", "task_failed", "override_made"):
+        for event in self._log.across(
+            "task_started", "task_changed", "handed_off", "task_failed", "override_made"
+        ):
             if event.data.get("parent") in family:
                 family.add(event.data["task"])
                 grants.append(self._task(event.data["task"]).grant)

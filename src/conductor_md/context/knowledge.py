@@ -15,6 +15,7 @@ from conductor_md.project.words import terms
 
 FOLDER = "business"
 _PASSAGES = 6
+_BEARS, _BEARS_IF_COPIED = 0.7, 1.5
 
 
 class Note(NamedTuple):
@@ -78,24 +79,40 @@ class Knowledge:
         values, problems = read_all(self._project, f"context-{short_key(path)}", [path], _text)
         return problems[0] if problems else Note(name, values[str(path)], required=True)
 
-    def checklists(self, capabilities: Iterable[str], loaded: Collection[Path | None]) -> list[Note]:
-        """The files whose frontmatter names one of *capabilities*, in their order."""
-        notes = {
-            name: Note(f"{FOLDER}/{name}", page.text)
+    def checklists(
+        self, task: str, capabilities: Iterable[str], loaded: Collection[Path | None]
+    ) -> list[Note]:
+        """The files whose frontmatter names one of *capabilities*, in their order.
+
+        The project's own are whole. The kit's know nothing of it, so they give only what bears on *task*.
+        """
+        names = dict.fromkeys(
+            name
             for capability in capabilities
             for name, page in self._pages.items()
-            if page.text and capability in (page.capabilities or ()) and self._paths[name] not in loaded
-        }
-        return list(notes.values())
+            if capability in (page.capabilities or ()) and self._paths[name] not in loaded
+        )
+        notes = []
+        for name in names:
+            text, _, passages = self._pages[name]
+            if name not in self._own:
+                scores = relevance(subject(task), [passage[2] for passage in passages])
+                text = _join(p[:2] for p, score in zip(passages, scores, strict=True) if score >= _BEARS)
+            notes.append(Note(f"{FOLDER}/{name}", text))
+        return [note for note in notes if note.text]
 
     def passages(self, task: str, loaded: Collection[Path | None], *, everything: bool) -> list[Note]:
         """What the topic files say about *task*, a note a file; with *everything*, then the rest."""
         names = [name for name in self._topics if name in self._pages and self._paths[name] not in loaded]
         found = [(name, *passage) for name in names for passage in self._pages[name].passages]
         scores = relevance(subject(task), [passage[3] for passage in found]) if found else []
-        best = sorted((at for at, score in enumerate(scores) if score >= 0.7), key=lambda at: -scores[at])
-        best = best[:_PASSAGES]
-        rest = [at for at in range(len(found)) if everything and at not in best]
+        # What `init` copied from the repository the agent can read there, so it must bear on more.
+        copied = [passage[2].endswith(")") and " (source: " in passage[2] for passage in found]
+        best = [
+            at for at, score in enumerate(scores) if score >= (_BEARS_IF_COPIED if copied[at] else _BEARS)
+        ]
+        best = sorted(best, key=lambda at: -scores[at])[:_PASSAGES]
+        rest = [at for at in range(len(found)) if everything and at not in best and not copied[at]]
         notes = []
         for chosen, suffix in ((best, ""), (rest, ", background")):
             for name in dict.fromkeys(found[at][0] for at in chosen):
@@ -160,7 +177,7 @@ def _parse(text: str, path: Path) -> Page:
     ]
     listed = document.meta.get("capabilities")
     capabilities = None if listed is None else [name.lower() for name in split_list(listed)]
-    indexed = [(title, part, sorted(set(terms(part)))) for title, part in passages]
+    indexed = [(title, part, sorted(set(terms(part.partition(" (source: ")[0])))) for title, part in passages]
     return Page(_join(passages), capabilities, indexed)
 
 

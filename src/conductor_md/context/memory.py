@@ -48,16 +48,24 @@ def decisions(log: Log, records: Sequence[Record]) -> tuple[list[Memory], set[st
 
 
 def recall(
-    log: Log, records: Sequence[Record], task: str, files: Sequence[str], roles: Collection[str]
+    log: Log,
+    records: Sequence[Record],
+    task: str,
+    files: Sequence[str],
+    roles: Collection[str],
+    seen: str = "",
 ) -> list[str]:
-    """A line for each of the few memories that share words or files with the task, most relevant first."""
+    """A line for each of the few memories that share words or files with the task, most relevant first.
+
+    The outcomes of the session *seen* are left out.
+    """
     wanted = subject(task)
     # Stemming every memory would be too slow for a prompt, so fragments pick the candidates.
     # A stem may end in a letter that the word lacks, as "retri" does.
     fragments = sorted({term[:-1] if len(term) > 3 else term for term in wanted})[:40]
     found, retired = decisions(log, records)
     found = [memory for memory in found if memory.id not in retired]
-    found += _outcomes(log, [*fragments, *files[:10]])
+    found += _outcomes(log, [*fragments, *files[:10]], seen)
     touching = {memory.id for memory in found if _touches(memory, files)}
 
     def promise(memory: Memory) -> tuple[int, bool, str]:
@@ -94,7 +102,7 @@ def _touches(memory: Memory, files: Sequence[str]) -> bool:
     return any(fits(f"/{file.lower()}", glob) for glob in memory.paths for file in files)
 
 
-def _outcomes(log: Log, fragments: Sequence[str]) -> Iterator[Memory]:
+def _outcomes(log: Log, fragments: Sequence[str], seen: str) -> Iterator[Memory]:
     """Recent tasks that ended with something to tell: those whose records hold most of *fragments*."""
     hits = " + ".join(["0", *["(instr(lowered, ?) > 0)"] * len(fragments)])
     # LIMIT in the inner query also keeps SQLite from working out `lowered` once for each fragment.
@@ -104,15 +112,18 @@ def _outcomes(log: Log, fragments: Sequence[str]) -> Iterator[Memory]:
                 lower(json_extract(value, '$.text') || json_extract(data, '$.summary') || data) AS lowered
               FROM events CROSS JOIN facts
               ON facts.session = events.session AND kind = 'task' AND key = json_extract(data, '$.task')
-              WHERE type = 'task_finished' AND NOT +open ORDER BY events.at DESC LIMIT ?
+              WHERE type = 'task_finished' AND NOT +open AND +events.session != ?
+              ORDER BY events.at DESC LIMIT ?
             ) WHERE hits ORDER BY hits DESC, at DESC LIMIT ?""",
         *(fragment.lower() for fragment in fragments),
+        seen,
         _RECENT_TASKS,
         _CANDIDATES,
     )
     for value, data, _ in rows:
-        task, changed = json.loads(value), json.loads(data).get("files", [])
+        task, ended = json.loads(value), json.loads(data)
+        changed = ended.get("files", [])
         id, at, asked, summary = task["id"], task["at"], task["text"][:160], task.get("summary", "")
-        if summary or changed or task["status"] != "DONE":
+        if changed or (not ended.get("left") and (summary or task["status"] != "DONE")):
             line = f'Task {id} ({at[:10]}), "{asked}", ended {task["status"]}. {summary}'
             yield Memory(id, at, line, f"{asked} {summary}", changed, task.get("roles", ()), False)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from conductor_md.governance.decision import Decision, standing
 from conductor_md.governance.places import Place, fits
 from conductor_md.governance.policy import Rules
+from conductor_md.governance.sensitivity import TYPO_LINES, Change, sensitive_subjects
 from conductor_md.governance.task_gates import blast_gate, budget_gate, incident_gate, questions_gate
-from conductor_md.governance.wording import sensitive_subjects
 from conductor_md.session.state import Spend, Task
 
 # Approving one of these settles it for the task; any other approval covers a single action.
@@ -18,13 +18,16 @@ BLOCKED = Decision("loop", "deny", "This task is BLOCKED; the user decides how t
 class Action(NamedTuple):
     """`hits` are the command rules it breaks. It `changes` things unless it is known not to.
 
-    `disposable` are the paths that a tool can make again, such as build output.
+    `disposable` are the paths that a tool can make again, such as build output. `lines` are those
+    that an edit adds or removes, as far as the host tells.
     """
 
     places: Sequence[Place]
     hits: Sequence[Decision]
     changes: bool
     disposable: Collection[str] = ()
+    lines: Sequence[str] = ()
+    command: str = ""
 
     @property
     def writes(self) -> list[Place]:
@@ -82,11 +85,10 @@ def _halts(rules: Rules, action: Action, facts: Facts) -> Iterator[Decision | No
 
 
 def _questions(rules: Rules, action: Action, task: Task | None) -> Decision | None:
-    if rules.questions == "off" or (task and task.trivial):
+    if rules.questions == "off" or (task and task.trivial and len(action.lines) <= TYPO_LINES):
         return None
-    subjects = sensitive_subjects(rules, "", [place.path for place in action.writes if place.inside])
-    if task and (task.mode == "execute" or action.writes):
-        subjects = tuple(dict.fromkeys(task.sensitive + subjects))
+    change = Change([place.path for place in action.writes if place.inside], action.lines, action.command)
+    subjects = sensitive_subjects(rules, change, task.text if task else "")
     if (asked := questions_gate(rules, subjects)) is None:
         return None
     if task is None:
@@ -120,9 +122,6 @@ def _authority(action: Action, task: Task) -> Decision | None:
     if grant.paths and (beyond := [place for place in writes if not fits(place.path, grant.paths)]):
         reason = f"{_listed(beyond)} is outside this task's grant ({', '.join(grant.paths)})."
         return Decision("authority", "deny", reason)
-    if grant.read_only and writes and not task.written:
-        reason = f"This looked like a read-only task; change {_listed(writes)} only if the user asked for it."
-        return Decision("authority", "notice", reason)
     return None
 
 

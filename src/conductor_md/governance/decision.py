@@ -39,3 +39,8 @@ def combined(decisions: Iterable[Decision]) -> Decision:
     ordered = sorted(decisions, key=lambda d: -SEVERITY.index(d.decision))
     shown = [d for d in ordered if not d.allowed] or ordered
     return shown[0]._replace(reason=" ".join(dict.fromkeys(d.reason for d in shown))) if shown else ALLOW
+
+
+def holds_of(gates: Iterable[Decision]) -> list[dict[str, str]]:
+    """The objections among *gates*, as a task records them."""
+    return [{"gate": g.gate, "decision": g.decision, "reason": g.reason} for g in gates if not g.allowed]

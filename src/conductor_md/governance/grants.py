@@ -11,7 +11,7 @@ from conductor_md.session.state import Grant
 
 
 def grant_for(mode: str, mode_chosen: bool, read_only_role: bool, role_chosen: bool, earlier: Grant) -> Grant:
-    """Read-only is enforced when a person or a workflow chose the mode or role; else it is advice."""
+    """Read-only is enforced when a person or a workflow chose the mode or role; a guess forbids nothing."""
     reading = mode != "execute"
     enforced = (reading and mode_chosen) or (read_only_role and role_chosen)
     return earlier._replace(read_only=reading or read_only_role, enforced=enforced)

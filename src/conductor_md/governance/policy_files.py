@@ -68,10 +68,11 @@ _COLUMNS: dict[str, dict[str, Reader]] = {
     "list": {"words": _words},
     "protected": {"paths": _paths, "except": _paths},
     "writable": {"paths": _paths},
+    "wordy": {"paths": _paths},
     "question": {"ask": Row.text},
 }
 _FIXED = ("limit", "list", "question")  # code asks for these rows by name, so a new name is a misspelling
-_LIFTABLE = ("sensitive", "protected", "writable")
+_LIFTABLE = ("sensitive", "wordy", "protected", "writable")
 _LIFT_HEADINGS = ("lift", "lifted", "lifted rules")
 
 

@@ -55,6 +55,12 @@ def questions_gate(rules: Rules, subjects: Sequence[str]) -> Decision | None:
     return Decision("questions", "confirm", f"{reason} Answer first with `conductor gate answer {flags}`.")
 
 
+def questions_notice(subjects: Sequence[str]) -> Decision | None:
+    """A task's words are only a warning; what it really changes decides."""
+    reason = f"The three questions come first if the change turns out to touch {', '.join(subjects)}."
+    return Decision("questions", "notice", reason) if subjects else None
+
+
 def blast_gate(rules: Rules, count: int) -> Decision | None:
     if count <= rules.max_files:
         return None

@@ -1,10 +1,9 @@
-"""What a task's words say about it: whether it is sensitive, only a typo fix, or an earlier task again."""
+"""Whether a task has some of the policy's words, or is an earlier task again."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 
-from conductor_md.governance.places import fits
 from conductor_md.governance.policy import Rules
 
 MAX_CHARS = 20_000
@@ -14,27 +13,6 @@ def mentions(text: str, words: Iterable[str]) -> bool:
     """Whether *text* has one of the policy's *words*, or its plural; `*` is any ending."""
     spaced = _spaced(text)
     return any(needle in spaced for needle in _needles(tuple(words)))
-
-
-def sensitive_subjects(rules: Rules, text: str, paths: Sequence[str]) -> tuple[str, ...]:
-    subjects = {**rules.tables["sensitive"], rules.domain: rules.tables["domain"][rules.domain]}
-    return tuple(
-        name
-        for name, row in subjects.items()
-        if (text and mentions(text, row.get("words", ())))
-        or any(fits(p, row.get("paths", ())) for p in paths)
-    )
-
-
-def is_typo_fix(rules: Rules, text: str) -> bool:
-    """Whether *text* is about a typo and no other clause asks for a change."""
-    typo = rules.words("typo")
-    if not mentions(text, typo):
-        return False
-    joiners = (rf"\b{re.escape(w)}\b" if w.isascii() else re.escape(w) for w in rules.words("joiners"))
-    clauses = re.split("|".join([r"[,;，；。\n]|\.\s", *joiners]), text[:MAX_CHARS].lower())
-    starts = tuple(f"{word} " if word.isascii() else word for word in rules.words("changes"))
-    return not any(c.lstrip().startswith(starts) and not mentions(c, typo) for c in clauses)
 
 
 def subject_terms(rules: Rules, text: str) -> frozenset[str]:

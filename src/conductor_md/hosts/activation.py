@@ -16,6 +16,7 @@ from conductor_md.hosts.table import Host
 from conductor_md.project.errors import ConductorError, Problem, suggest
 from conductor_md.project.files import read_text, write_atomically
 from conductor_md.project.markdown import parse_document
+from conductor_md.project.settings import with_setting
 from conductor_md.project.tables import append_row
 
 SETTINGS = ".conductor/settings.md"
@@ -125,9 +126,7 @@ class Activation(Conductor):
                     remedy = f"to make it {name}, edit that line"
                     notes.append(Problem(SETTINGS, line, f"the {kind} is already set", remedy, "warning"))
             elif name != "none":
-                if not (front := re.match(r"(?s)\ufeff?---(\r?\n).*?(?=^---)", text, re.M)):
-                    raise ValueError("it has no frontmatter")
-                text = f"{front[0]}{kind}: {name}{front[1]}{text[front.end() :]}"
+                text = with_setting(text, kind, name)
         return text
 
     def _add_starters(self, draft: Draft) -> None:
@@ -137,7 +136,7 @@ class Activation(Conductor):
         survey, kit = Survey(self._project), self._project.kit
         table = "---\nformat: 1\n---\n" + read_text(kit / rules.FILE)
         for role, globs in survey.path_rules():
-            cells = {"paths": ", ".join(f"`{glob}`" for glob in globs), "role": role}
+            cells = {"paths": ", ".join(f"`{glob}`" for glob in globs), "role": role, "match": "hint"}
             table = append_row(table, parse_document(table, kit / rules.FILE).sections, rules.COLUMNS, cells)
         if not (self._project.home / "ROUTING.md").exists():
             draft.create(f".conductor/{rules.FILE}", table)

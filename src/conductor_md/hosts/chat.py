@@ -8,7 +8,6 @@ from conductor_md.project.root import Project
 
 MAX_CHARS = 300
 MARK = "[Conductor]"
-_CLAUSE_ENDS = dict.fromkeys(map(ord, ",.;:!，。；：！"), "\n")
 
 
 class Order(NamedTuple):
@@ -28,28 +27,26 @@ class Chat(Wording):
         if len(prompt) > MAX_CHARS or "\n" in prompt.strip():
             return None
         head, _, why = prompt.replace("：", ":").partition(":")
-        said = " ".join(head.lower().replace(",", " ").replace("，", " ").strip(" \n.!。！").split())
-        said = self._without_courtesy(said)
+        said = self._without_courtesy(_plain(head))
         for verb in ("proceed", "rethink"):
             if said in self._phrases(verb):
                 return Order(verb, [], prompt)
-        for verb in ("pause", "resume", "approve", "deny", "override"):
+        for verb in ("pause", "on request", "automatic", "resume", "approve", "deny", "override"):
             for phrase in self._phrases(verb):
                 rest = said.removeprefix(phrase)
                 if rest != said and (rest[:1] in ("", " ") or not phrase.isascii()):
                     return Order(verb, rest.replace("`", "").split(), why.strip())
         return None
 
-    def goes_ahead(self, prompt: str, *, loosely: bool) -> bool:
-        """Whether *prompt* opens by telling the agent to carry out what was just discussed.
+    def goes_ahead(self, prompt: str) -> bool:
+        """Whether *prompt* is one of the phrases that surely end a ban. One that ends in `*` may go on."""
+        said = self._without_courtesy(_plain(prompt[:MAX_CHARS]))
+        phrases = self._phrases("go ahead")
+        return said in phrases or said.startswith(tuple(p[:-1] for p in phrases if p.endswith("*")))
 
-        *loosely*, the phrases that end in `*` count too.
-        """
-        opening = prompt[:MAX_CHARS].lower().replace("’", "'").translate(_CLAUSE_ENDS).split("\n")
-        clauses = (self._without_courtesy(" ".join(clause.split())) for clause in opening)
-        first, phrases = next(filter(None, clauses), ""), self._phrases("go ahead")
-        stems = tuple(phrase[:-1] for phrase in phrases if phrase.endswith("*"))
-        return first in phrases or (loosely and "?" not in first and first.startswith(stems))
+    def only_agrees(self, prompt: str) -> bool:
+        """Whether *prompt* is no more than "yes" or "thanks", which may answer any question."""
+        return len(prompt) <= MAX_CHARS and not self._without_courtesy(_plain(prompt))
 
     def respelt(self, reason: str) -> str:
         """A gate's *reason*, with the commands in it as the agent must type them."""
@@ -70,3 +67,9 @@ class Chat(Wording):
                 gap = " " * word.isascii()
                 said = "" if said == word else said.removeprefix(word + gap).removesuffix(gap + word).strip()
         return said
+
+
+def _plain(text: str) -> str:
+    return " ".join(
+        text.lower().replace("’", "'").replace(",", " ").replace("，", " ").strip(" \n.!。！").split()
+    )

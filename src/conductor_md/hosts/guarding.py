@@ -1,6 +1,7 @@
 """Putting a host's tool call to the gates, and their decision into words."""
 
 import os
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from conductor_md.governance.decision import Decision
     from conductor_md.session.state import Task
 
+_LOADS = r"""(?m)conductor(?:[-_]md)?["']? +(?:role|show) +["']?([\w./-]+)["']? *(?:$|[;&|]|--|\d?>)"""
+
 
 class Guarding(Approving, Hosted):
     def before_tool(self, call: Call, *, can_ask: bool) -> tuple[Reply, str | None]:
@@ -25,8 +28,8 @@ class Guarding(Approving, Hosted):
         self._meter(call.transcript)
         decision = self._gate(call)
         if decision.allowed:
-            if " show " in call.command and "conductor" in call.command:
-                self.follow_pick(*call.command.partition(" show ")[2].replace(";", " ").split()[:1])
+            if "conductor" in call.command and (loads := re.search(_LOADS, call.command[:1000])):
+                self.follow_pick(loads[1])
             return Reply(f"[Conductor] {decision.reason}" * (decision.decision == "notice")), None
         ask = can_ask and decision.decision == "confirm"
         piece = "stopped" if not decision.request else "asking" if ask else "waiting"
@@ -46,19 +49,18 @@ class Guarding(Approving, Hosted):
         if self._is_discussing():
             self.override(mode="execute", why=f"accepted the plan in {self._dialect.name}")
 
-    def follow_pick(self, name: str = "") -> None:
-        """If the agent loads a role from the current task's shortlist, that is the task's role."""
-        task, name = self._log.task(), name.strip("\"'").lower()
-        for event in self._log.events("prompt_received", last=5) if task else ():
-            for id in event.data["shortlist"] if task and event.data["task"] == task.id else ():
-                if task and name in (id, id.partition("/")[2]) and id not in task.roles:
-                    self._log.append("role_picked", {"task": task.id, "roles": [id]})
-                    return
+    def follow_pick(self, name: str) -> None:
+        """A role that the agent loads is the current task's role."""
+        task = self._log.task()
+        if task and not self._is_step(task) and len(found := self._registry.roles.find(name)) == 1:
+            self._take_role(task, found[0].id)
 
     def _is_discussing(self) -> bool:
         """Whether the task is a plan, an answer or a review that the user may move to execute."""
         task = self._log.task()
-        return task is not None and task.mode != "execute" and not self._is_step(task)
+        return (
+            task is not None and (task.mode != "execute" or task.grant.enforced) and not self._is_step(task)
+        )
 
     def _is_step(self, task: "Task") -> bool:
         """Whether *task* is a workflow's step, which only its runner may end, reopen or follow up."""
@@ -66,7 +68,9 @@ class Guarding(Approving, Hosted):
 
     def _gate(self, call: Call) -> "Decision":
         cwd, task = os.path.join(call.cwd, call.folder), os.environ.get("CONDUCTOR_TASK")
-        return self.gate(call.command or None, writes=call.writes, cwd=cwd, task=task, call=call.id or None)
+        return self.gate(
+            call.command or None, writes=call.writes, cwd=cwd, task=task, call=call.id or None, text=call.text
+        )
 
     def _reaches_conductor(self, call: Call) -> bool:
         """A pause lifts the gates on the work, not those on Conductor's own commands and files."""

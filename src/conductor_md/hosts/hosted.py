@@ -31,16 +31,24 @@ class Hosted(Spending):
         with conductor._log.store.synced_once():
             yield conductor
 
-    def pause(self, paused: bool = True, *, everywhere: bool) -> None:
-        """Turn routing and gates off or on, for this conversation or *everywhere* in this worktree."""
-        self._writable_log().append("pause_changed", {"paused": paused, "everywhere": everywhere})
+    def pause(self, paused: bool = True, *, everywhere: bool, level: str = "") -> None:
+        """Turn routing and gates off or on, for this conversation or *everywhere* in this worktree.
 
-    def is_paused(self, *, everywhere: bool = False) -> bool:
+        Turned on, it is at *level*, or else at the project's.
+        """
+        data = {"paused": paused, "everywhere": everywhere}
+        self._writable_log().append("pause_changed", data | {"level": level} if level else data)
+
+    def level(self, *, everywhere: bool = False) -> str:
+        """How much Conductor does: the user's latest word in this chat or for all, else the project's."""
         session = None if everywhere else self._log.session
         for event in reversed(self._log.across("pause_changed", last=PAUSES_READ)):
             if event.data["everywhere"] or event.session == session:
-                return bool(event.data["paused"])
-        return False
+                return "off" if event.data["paused"] else event.data.get("level", self._settings.level)
+        return self._settings.level
+
+    def is_paused(self) -> bool:
+        return self.level() == "off"
 
     @cached_property
     def _chat(self) -> "Chat":

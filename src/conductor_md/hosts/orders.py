@@ -27,12 +27,22 @@ class Orders(Tasks, Guarding):
                 return self._override(order)
             if order.words:
                 return ""
-            paused = order.verb == "pause"
-            if paused != self.is_paused():
-                self.pause(paused, everywhere=not paused and self.is_paused(everywhere=True))
-            return self._chat("paused" if paused else "resumed")
+            return self._set_level(order.verb)
         except ConductorError as error:
             return self._chat("order failed", reason=str(error))
+
+    def _set_level(self, verb: str) -> str:
+        now, usual = self.level(), self._settings.level
+        level = {"pause": "off", "on request": "on-request", "automatic": "automatic"}.get(verb)
+        level = level or (now if now != "off" else usual if usual != "off" else "automatic")
+        if level != now and level == "off":
+            self.pause(everywhere=False)
+        elif level != now:
+            if usual != "off" and self.level(everywhere=True) == "off":
+                self.pause(False, everywhere=True)
+            if self.level() != level:
+                self.pause(False, everywhere=False, level=level)
+        return self._chat({"off": "paused", "on-request": "only on request"}.get(level, "resumed"))
 
     def _settle_request(self, order: Order) -> str:
         if len(order.words) > 1 or not all(map(_is_id, order.words)):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 _SHELL_KEYS = ("command", "cmd", "command_line")
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "dirPath")
 _MOVE_KEYS = ("source", "destination")
+_TEXT_KEYS = ("content", "new_string", "newString", "new_str", "file_text", "code_edit", "new_source", "code")
 _WRITING = ("write", "edit", "create", "replace", "insert", "delete", "remove", "move", "rename", "patch")
 _PATCH_LINES = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 
@@ -13,7 +14,7 @@ _PATCH_LINES = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "***
 class Call(NamedTuple):
     """One event. `id` tells a repeat of it from a new one, as far as the host allows.
 
-    A tool runs `command`, changes `writes`, or `relays` text that will come back as a prompt.
+    A tool runs `command`, puts `text` into `writes`, or `relays` text that will come back as a prompt.
     `said` is the agent's last message, and `retry` is set when a stop was already blocked once.
     """
 
@@ -25,6 +26,7 @@ class Call(NamedTuple):
     command: str
     folder: str
     writes: tuple[str, ...]
+    text: str
     relays: str
     said: str
     retry: bool
@@ -42,10 +44,11 @@ def read_call(payload: dict[str, Any]) -> Call:
         cwd=_text(payload, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else ""),
         id=_text(payload, *ids),
         transcript=_text(payload, "transcript_path", "transcriptPath"),
-        prompt="" if "agent_id" in payload else _own_words(_text(payload, "prompt")),
+        prompt="" if "agent_id" in payload else _text(payload, "prompt").strip(),
         command=command,
         folder=_text(arguments, "workdir", "dir_path", "working_directory", "cwd") if command else "",
         writes=tuple(dict.fromkeys(writes)),
+        text=_written(arguments) if writes else "",
         relays=_text(arguments, "prompt", "message"),
         said=_text(payload, "last_assistant_message", "prompt_response"),
         retry=bool(payload.get("stop_hook_active") or payload.get("loop_count")),
@@ -90,8 +93,9 @@ def _patched(patch: str) -> list[str]:
     return [line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_LINES)]
 
 
-def _own_words(prompt: str) -> str:
-    """Gemini puts the session hook's text before the prompt."""
-    while prompt.startswith("<hook_context>") and "</hook_context>" in prompt:
-        prompt = prompt.partition("</hook_context>")[2].lstrip()
-    return prompt.strip()
+def _written(arguments: dict[str, Any]) -> str:
+    """The text that an edit puts into its files."""
+    edits = (each for key in ("edits", "replacements") for each in arguments.get(key) or ())
+    texts = [_text(part, *_TEXT_KEYS) for part in (arguments, *edits) if isinstance(part, dict)]
+    patch = _text(arguments, "command", "input", "patch", "patchText").split("\n")
+    return "\n".join([*texts, *(line[1:] for line in patch if line[:1] == "+")]).strip()

@@ -61,15 +61,18 @@ def _add_routing(server: MCPServer, opened: Opener) -> None:
         """The instructions to follow for a task. Call it first, with the user's own words."""
         with opened() as conductor:
             roles = [role] if role else []
-            return str(
-                conductor.bundle(
-                    conductor.route(task, paths=paths or (), roles=roles, mode=mode, strict=False)
-                )
-            )
+            route = conductor.route(task, paths=paths or (), roles=roles, mode=mode, strict=False)
+            return str(conductor.bundle(route))
+
+    @server.tool(annotations=RECORDS, structured_output=False)
+    def role(name: str) -> str:
+        """Load a role's checklist and make it the task's. Words that name no role search all roles."""
+        with opened() as conductor:
+            return conductor.load_role(name).text
 
     @server.tool(annotations=RECORDS, structured_output=False)
     def show(name: str, step: int | None = None) -> str:
-        """The whole text of a role or workflow, or one step. A role from the shortlist becomes the task's."""
+        """The whole text of a role or workflow, or one step. A role becomes the task's."""
         with opened() as conductor:
             Guarding.load(conductor.root).follow_pick(name)
             return str(conductor.show(name, step=step))
@@ -80,7 +83,8 @@ def _add_recording(server: MCPServer, opened: Opener) -> None:
     def start(task: str, role: str | None = None, mode: str | None = None) -> Json:
         """Record a new task and make it the current one, unless `status` shows that a hook has."""
         with opened() as conductor:
-            started = conductor.start(task, roles=[role] if role else [], mode=mode)
+            roles = [role] if role else []
+            started = conductor.start(conductor.route(task, roles=roles, mode=mode).in_force(), roles=roles)
             return {"task": started.task.id, **plain(started.decision)}
 
     @server.tool(annotations=RECORDS)

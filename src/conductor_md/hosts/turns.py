@@ -3,11 +3,20 @@
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from conductor_md.bundle.compose import Reader
+from conductor_md.bundle.sent import keys_of, unless_sent
 from conductor_md.conductor.tasks import Outcome
+from conductor_md.governance.decision import Decision, holds_of, standing
+from conductor_md.governance.grants import grant_for
+from conductor_md.hosts.chat import MARK
 from conductor_md.hosts.dialects import Reply
+from conductor_md.hosts.leftovers import close_if_left
 from conductor_md.hosts.payloads import Call
 from conductor_md.hosts.restoring import Restoring
 from conductor_md.project.cache import short_key
+from conductor_md.routing.editor import typed
+from conductor_md.routing.overrules import CHOSEN
+from conductor_md.routing.selection import Current, Request
 
 if TYPE_CHECKING:
     from conductor_md.bundle.route import Route
@@ -15,6 +24,7 @@ if TYPE_CHECKING:
 
 REPEAT_SECONDS = 5
 SUMMARY_CHARS = 400
+TURNS_READ = 50
 MESSAGE_CHARS = 2000
 _WORK = ("prompt_received", "usage_recorded", "files_written")
 
@@ -32,32 +42,36 @@ class Turn(NamedTuple):
 class Turns(Restoring):
     def on_prompt(self, call: Call) -> Reply:
         """Obey an order, continue the task or start one; return what the model is to be told."""
-        if not call.prompt or self._chat.is_machine_made(call.prompt):
+        said = typed(call.prompt).text
+        if not said or self._chat.is_machine_made(said):
             return Reply()
-        order, paused = self._chat.order(call.prompt), self.is_paused()
+        order, paused = self._chat.order(said), self.is_paused()
         if paused and not order:
             return Reply()
         self.start_session(host=self._dialect.name)
         self._meter(call.transcript)
         # Routing may build an index, so it comes before the lock. An order must work when it is broken.
-        route = None if order else self.route(call.prompt, strict=False)
+        route = None if order else self._route_in_chat(call.prompt)
         key = short_key(call.id, call.prompt)
         with self._log.locked():
             if self._is_repeat(key, timed=not call.id):
                 return Reply()
-            known = self._known_roles()
+            reader = self._reader()
             if told := order and self._obey(order):
-                turn = self._continued(known, told)._replace(kind="order")
+                task = None if self.is_paused() else self._log.task()
+                turn = Turn("order", Reply(told, told), task and task.id)
             else:
                 turn = (
                     Turn("paused")
                     if paused
-                    else self._turn(route or self.route(call.prompt, strict=False), known)
+                    else self._turn(route or self._route_in_chat(call.prompt), reader)
                 )
-            if "prompt" in self._dialect.injects:
-                known = list(dict.fromkeys([*known, *turn.sent]))
+            turn = self._with_what_was_lost(turn, reader)
+            injects = "prompt" in self._dialect.injects
             data = {"key": key, "kind": turn.kind, "task": turn.task, "shortlist": turn.shortlist}
-            self._log.append("prompt_received", {**data, "known": known})
+            known = list(dict.fromkeys([*reader.roles, *(turn.sent if injects else ())]))
+            sent = keys_of(turn.reply.context if injects else "")
+            self._log.append("prompt_received", {**data, "known": known, "sent": sent})
         return turn.reply
 
     def on_stop(self, call: Call) -> Reply:
@@ -83,11 +97,16 @@ class Turns(Restoring):
             return Reply()
         facts = {"id": outcome.request or "", "reason": "; ".join(outcome.reasons)[:MESSAGE_CHARS]}
         if (_claimed(call.said), outcome.status) == ("DONE", "DONE_WITH_CONCERNS"):
-            return Reply(warning=self._chat("unconfirmed", status=outcome.status, **facts))
+            told = [event.data["reasons"] for event in self._log.events("turn_ended", last=TURNS_READ)[:-1]]
+            warning = self._chat("unconfirmed", status=outcome.status, **facts)
+            return Reply() if list(outcome.reasons) in told else Reply(warning=warning)
         if outcome.status not in ("FAILED", "BLOCKED"):
             return Reply()
-        if outcome.role and not (again or call.retry):
-            return Reply(objection=self._chat("not done", role=outcome.role, **facts))
+        # Only a claim of success is finished here, and only `finish` counts a failure.
+        if task and _claimed(call.said) and outcome.status == "FAILED" and not (again or call.retry):
+            is_handed_on = outcome.role and outcome.role not in task.roles[:1]
+            piece = "not done" if is_handed_on else "not done yet"
+            return Reply(objection=self._chat(piece, role=outcome.role or "", **facts))
         return Reply(warning=self._chat("blocked" if outcome.request else "checks failed", **facts))
 
     def _is_repeat(self, key: str, *, timed: bool) -> bool:
@@ -99,63 +118,110 @@ class Turns(Restoring):
             return not timed or last[-1].at > timestamp(time.time() - REPEAT_SECONDS)
         return False
 
-    def _turn(self, route: "Route", known: list[str]) -> Turn:
+    def _route_in_chat(self, prompt: str) -> "Route":
+        task, said = self._latest_task(), typed(prompt).text
+        current = task and self._current(task)
+        if current and self._chat.goes_ahead(said):
+            route = self._route(Request(prompt, mode="execute", current=current))
+            return route._replace(turn="continue", mode_chosen=False)
+        route = self._route(Request(prompt, current=current))
+        if current and current.banned and self._chat.only_agrees(said):
+            return route._replace(turn="continue", mode=current.mode, mode_chosen=True)
+        return route if self.level() == "automatic" else _as_requested(route)
+
+    def _current(self, task: "Task") -> Current:
+        banned = task.grant.enforced and not self._is_step(task)
+        # A reviewer that the user chose bans changes as that mode would.
+        mode = "review" if banned and task.mode == "execute" else task.mode
+        return Current(task.text, mode, task.roles, banned, task.status == "NEEDS_CONTEXT")
+
+    def _turn(self, route: "Route", reader: Reader) -> Turn:
         task = self._latest_task()
-        if _is_host_command(route):  # it brings its own instructions
-            return self._begun(route._replace(roles=()), known, silent=True)
-        loosely = route.kind != "task" or not route.confident
-        if task and not route.mode_chosen and self._chat.goes_ahead(route.task, loosely=loosely):
-            if task.mode == "execute" or self._is_step(task):
-                return self._continued(known)
-            carried = self.route(task.text, mode="execute", strict=False)._replace(workflow=None)
-            return self._begun(carried, known, self._chat("going ahead"))
-        if task and _answers(route, task):
-            return self._continued(known)
-        if route.kind in ("task", "unmatched"):
-            return self._begun(route, known)
-        if task and route.mode_chosen and route.mode != task.mode:  # "don't change anything yet"
-            return self._begun(self.route(task.text, mode=route.mode, strict=False), known)
-        return self._continued(known) if route.kind == "follow-up" else Turn(route.kind)
-
-    def _begun(self, route: "Route", known: list[str], extra: str = "", *, silent: bool = False) -> Turn:
-        self._leave_task()
-        task, route, decision = self.start(route, checkpoint=False)
-        if (decision.gate, decision.decision) == ("budget", "deny"):  # a model call would only spend more
-            refusal = self._chat("refused", reason=decision.reason, id=decision.request or "")
-            return Turn("task", Reply(objection=refusal), task.id)
-        if silent and decision.allowed:
-            return Turn("task", Reply(), task.id)
-        extra = self._chat("task waits", id=decision.request) if decision.request else extra
-        text = self.bundle(self._respelt(route), known_roles=known, extra=extra).text
-        return Turn("task", Reply(text), task.id, task.roles, () if route.confident else route.candidates)
-
-    def _continued(self, known: list[str], told: str = "") -> Turn:
-        """Go on with the latest task. *told* is the outcome of an order, which reopens nothing."""
-        task = self._log.task() if told else self._latest_task()
-        if task is None or (told and self.is_paused()):
-            return Turn("chat", Reply(told, told))
+        if route.turn == "new":
+            return self._begun(route, reader)
+        if task is None or (route.turn == "none" and not _moves(route.in_force(), task)):
+            return Turn("off-topic" if route.kind == "off-topic" else "chat")
         if task.status not in ("OPEN", "BLOCKED") and not task.parent and not self._is_step(task):
             task = self.resume(task.id).task or task
-        if set(task.roles) - set(known):
-            return Turn("follow-up", Reply(self._restored(task, told), told), task.id, task.roles)
-        line = self._chat("continuing", id=task.id, roles=", ".join(task.roles) or "no role", mode=task.mode)
-        return Turn("follow-up", Reply(told or line, told), task.id)
+        reply = Reply() if self._is_step(task) else self._change_mode(task, route.in_force(), reader)
+        return Turn("follow-up", reply, task.id)
 
-    def _leave_task(self) -> None:
-        """Close the task that the user has moved on from, if a prompt began it and nothing is pending."""
-        task = self._log.task()
-        if task is None or task.status != "OPEN" or task.failures or task.handoff or task.parent:
-            return
-        events = self._log.events("prompt_received", "turn_ended", last=20)
-        ours = [event.data for event in events if event.data["task"] == task.id]
-        held = any(hold["decision"] == "deny" for hold in task.holds) and not task.cleared
-        is_parent = [e.data["task"] for e in self._log.events("task_started", last=1)] != [task.id]
-        pending = held or is_parent or (ours and ours[-1].get("status") == "FAILED")
-        if any(data.get("kind") == "task" for data in ours) and not pending:
-            status = "DONE" if ours[-1].get("status") == "DONE" else "DONE_WITH_CONCERNS"
-            summary = ours[-1].get("summary") or "The user moved on."
-            ended = {"status": status, "claimed": status, "summary": summary, "files": task.written}
-            self._log.of(task.session).append("task_finished", {"task": task.id, **ended})
+    def _begun(self, route: "Route", reader: Reader) -> Turn:
+        before = self._latest_task()
+        if left := self._log.task():
+            close_if_left(self._log, left)
+        acted = route.in_force()
+        chosen = [role.id for role in acted.roles] if route.settled_by == CHOSEN else []
+        task, started, decision = self.start(acted, roles=chosen, checkpoint=False)
+        if refusal := self._refusal(decision):
+            return Turn("task", refusal, task.id)
+        was_banned = (
+            before and before.grant.enforced and not task.grant.enforced and not self._is_step(before)
+        )
+        extra = self._chat("may change") if was_banned and route.kind != "command" else ""
+        extra = self._chat("task waits", id=decision.request) if decision.request else extra
+        is_requested = bool(chosen) or route.mode_chosen or bool(acted.workflow)
+        if decision.allowed and (
+            route.kind == "command" or not (self.level() == "automatic" or is_requested)
+        ):
+            return Turn("task", Reply(extra), task.id)
+        if started.roles != acted.roles:  # earlier failures have moved it down its fallback chain
+            route = started._replace(settled_by=route.settled_by)
+        text = self._brief(self._respelt(route), reader, extra)
+        return Turn("task", Reply(text), task.id, task.roles, () if task.roles else route.candidates)
+
+    def _change_mode(self, task: "Task", route: "Route", reader: Reader) -> Reply:
+        """Move *task* to the mode of a follow-up, and give the one line that the agent needs, if any."""
+        if not _moves(route, task):
+            return Reply()
+        executes, roster = route.mode == "execute", self._registry.roles
+        reading = [id for id in task.roles for role in roster.find(id) if role.item.read_only]
+        roles = [id for id in task.roles if not (executes and id in reading)]
+        # A task that began as a question has not met the gates for a change yet.
+        is_first = executes and not task.written and not task.holds
+        gates = self._assess(task.text, mode="execute", profile=task.profile).gates if is_first else ()
+        held = [
+            gate for gate in standing(gates, task.cleared) if not gate.allowed and gate.gate != "questions"
+        ]
+        data = {"task": task.id, "mode": route.mode, "mode_chosen": route.mode_chosen, "roles": roles}
+        grant = grant_for(route.mode, route.mode_chosen, False, False, task.grant)
+        data |= {"settled_by": task.settled_by if roles else "", "holds": [*task.holds, *holds_of(held)]}
+        self._log.of(task.session).append("task_changed", {**data, "grant": grant})
+        if held:
+            decision = self._refer_task(task, held)
+            waits = self._chat("task waits", id=decision.request or "")
+            return self._refusal(decision) or Reply(f"{MARK} {decision.reason} {waits}")
+        if executes:
+            return Reply(self._chat("may change") if task.grant.enforced or reading else "")
+        if route.mode_chosen:
+            return Reply(f"{MARK} {self._say(f'mode {route.mode}')}")
+        hint = self._say(f"hint {route.mode}") if self.level() == "automatic" else ""
+        return Reply(unless_sent(hint, reader.sent))
+
+    def _refusal(self, decision: Decision) -> Reply | None:
+        """With the budget spent, the prompt itself is stopped: a model call would only spend more."""
+        if (decision.gate, decision.decision) != ("budget", "deny"):
+            return None
+        return Reply(objection=self._chat("refused", reason=decision.reason, id=decision.request or ""))
+
+    def _with_what_was_lost(self, turn: Turn, reader: Reader) -> Turn:
+        """*turn* with the menu and the task's standing, if the agent's context no longer has them."""
+        if turn.reply.objection or self.is_paused() or "prompt" not in self._dialect.injects:
+            return turn
+        is_empty = not (reader.sent or reader.roles)
+        task = self._log.task() if turn.kind in ("follow-up", "order") else None
+        if task and not is_empty:  # a role can also come from an override, a hand-off or a failure
+            loaded = [id for event in self._log.events("role_picked", last=1) for id in event.data["roles"]]
+            task = task if set(task.roles) - {*reader.roles, *loaded} else None
+        menu = "" if turn.kind == "order" and not is_empty else self._unsent_menu(reader.sent)
+        texts = [
+            self._presence() if is_empty else "",
+            menu,
+            turn.reply.context,
+            task and self._restored(task, reader),
+        ]
+        reply = turn.reply._replace(context="\n".join(filter(None, texts)))
+        return turn._replace(reply=reply, sent=task.roles if task else turn.sent)
 
     def _outcome(self, task: "Task", said: str, call: str) -> Outcome:
         """Finish *task* if the agent names a status. Otherwise it stays open, with what the checks say."""
@@ -177,17 +243,20 @@ class Turns(Restoring):
         return Outcome(task.id, verdict.status, verdict.reasons)
 
 
-def _is_host_command(route: "Route") -> bool:
-    """Whether the prompt calls a slash command or skill of the host's, and no workflow that Conductor has."""
-    first = route.task.split(None, 1)[0]
-    is_name = first[:1] == "/" and first[1:].replace("-", "").replace(":", "").replace("_", "").isalnum()
-    return is_name and first[1:].lower() != (route.workflow or "").rpartition("/")[2]
+def _moves(route: "Route", task: "Task") -> bool:
+    """Whether *route* has another mode than *task*, or begins or ends a ban."""
+    return route.mode != task.mode or (route.mode_chosen and route.mode != "execute") != task.grant.enforced
 
 
-def _answers(route: "Route", task: "Task") -> bool:
-    """Whether a prompt that is no clear task of its own is the information that *task* asked for."""
-    is_plain = not route.mode_chosen and all(gate.allowed for gate in route.gates)
-    return task.status == "NEEDS_CONTEXT" and is_plain and (route.kind != "task" or not route.confident)
+def _as_requested(route: "Route") -> "Route":
+    """*route* with only what the user asked for in so many words."""
+    chosen = route.settled_by == CHOSEN
+    return route._replace(
+        acts=chosen,
+        instead=(),
+        settled_by=route.settled_by if chosen else "",
+        workflow=route.workflow if route.workflow_why == CHOSEN else None,
+    )
 
 
 def _claimed(said: str) -> str | None:

@@ -1,14 +1,19 @@
 """A team's choices, kept in the frontmatter of `.conductor/settings.md`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from conductor_md.project.cache import compiled
-from conductor_md.project.errors import Problem
+from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.files import write_atomically
+from conductor_md.project.paths import inside
 from conductor_md.project.root import KIT, Project
 
 FILE = "settings.md"
+LEVELS = ("automatic", "on-request", "off")
+_EMPTY = "---\nformat: 1\n---\n"
 
 
 class Settings(NamedTuple):
@@ -19,6 +24,7 @@ class Settings(NamedTuple):
     scenario: str
     budget: str
     semantic: bool
+    level: str
     lines: dict[str, int]
     problem: Problem | None
 
@@ -30,7 +36,29 @@ def load_settings(project: Project) -> Settings:
     names = (meta.get(key, "") for key in ("profile", "domain", "scenario", "budget"))
     profile, domain, scenario, budget = names
     semantic = meta.get("semantic") in ("on", "true", "yes")
-    return Settings(profile, domain, scenario, budget, semantic, value["lines"], problem)
+    return Settings(
+        profile, domain, scenario, budget, semantic, meta.get("level", LEVELS[0]), value["lines"], problem
+    )
+
+
+def set_level(project: Project, level: str) -> None:
+    """Change the one line, and leave every other byte of the file as it is."""
+    path = (project.home / FILE).resolve()
+    if inside(project.root, path) is None:
+        raise ConductorError(f"{project.home / FILE} leads outside the project")
+    if path.exists():
+        _parse([path])  # says what is wrong with it
+    write_atomically(
+        path, with_setting(path.read_bytes().decode() if path.exists() else _EMPTY, "level", level)
+    )
+
+
+def with_setting(text: str, key: str, value: str) -> str:
+    """*text* with *key* set in its frontmatter."""
+    if not (front := re.match(r"(?sm)\ufeff?---[ \t]*(\r?\n).*?(?=^---)", text)):
+        raise ConductorError(f"{FILE} has no frontmatter; put the settings between two lines of `---`")
+    head, found = re.subn(rf"(?mi)^{key}[ \t]*:[^\r\n]*", f"{key}: {value}", front[0])
+    return (head if found else f"{head}{key}: {value}{front[1]}") + text[front.end() :]
 
 
 def _parse(sources: Sequence[Path]) -> dict[str, Any]:

@@ -29,8 +29,8 @@ def phrasing(text: str, cues: Cues) -> dict[str, float]:
             del clause[0]
         plain += [*clause, *map(" ".join, pairwise(["^", *clause, "$"])), f"^ {' '.join(clause[:2])}"]
         plain += [] if number else [f"^^ {clause[0]}"]
-        opened += _cue_at(clause, 0, cues.openers)
-        said += [mode for at in range(len(clause)) for mode in _cue_at(clause, at, cues.keywords)]
+        opened += cue_at(clause, 0, cues.openers)
+        said += [mode for at in range(len(clause)) for mode in cue_at(clause, at, cues.keywords)]
     found = [f"<opens {mode}" for mode in opened] + [f"<says {mode}" for mode in said]
     found += [f"<says again {mode}" for mode in said if said.count(mode) > 1]
     found += [f"<first {opened[0]}", f"<last {opened[-1]}"] if opened else ["<no opener"]
@@ -38,7 +38,7 @@ def phrasing(text: str, cues: Cues) -> dict[str, float]:
     return dict.fromkeys(plain, 1.0) | dict.fromkeys(found, CUE)
 
 
-def _cue_at(clause: list[str], at: int, cues: dict[str, str]) -> list[str]:
+def cue_at(clause: list[str], at: int, cues: dict[str, str]) -> list[str]:
     """The mode of the longest cue that starts at `clause[at]`. A cue's beginnings map to no mode."""
     phrase = ""
     found: list[str] = []

@@ -24,9 +24,18 @@ REQUEST = "starts a request"
 AND = "adds to a clause"
 THING = "starts a thing"
 OPENING = "other words for the opening of a clause"
+NEGATES = "negates what follows"
+INVOKES = "calls a workflow by name"
+ADDRESSES = "speaks to a role"
+TAKES_A_THING = "comes before a thing"
+NAMES_CODE = "follows the name of some code"
+POINTS = "points at the open file"
+POLITE = "asks politely"
+_LEAD_INS = (OPENING, NEW_PART, AND, POLITE)
 _HEADINGS = (
     *(EXCLUDES_REST, EXCLUDES_CLAUSE, NO_CHANGES, NO_CHANGES_CLAUSE, LIMITS_BAN, NEW_PART, REQUEST, OPENING),
     *(AND, THING, EXCLUDES_BRIEFLY, NO_CODE_CHANGES, NOT_CODE, ORDER, SUBJECT),
+    *(NEGATES, INVOKES, ADDRESSES, TAKES_A_THING, NAMES_CODE, POINTS, POLITE),
     *(f"chooses {mode}" for mode in MODES),
 )
 Phrases = dict[str, dict[str, list[list[str]]]]
@@ -43,6 +52,13 @@ class Language:
             if said[at : at + len(phrase)] == phrase:
                 return len(phrase)
         return 0
+
+    def without_lead_in(self, statement: str) -> str:
+        """*statement* from where its request starts, as after "ok, could you"."""
+        said, at = words(statement), 0
+        while length := max(self.length_at(heading, said, at) for heading in _LEAD_INS):
+            at += length
+        return " ".join(said[at:]) if at else statement
 
     def spans(self, heading: str, said: list[str]) -> list[tuple[int, int]]:
         """Where in *said* each phrase under *heading* starts and ends."""

@@ -10,7 +10,7 @@ from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.root import Project
 from conductor_md.project.words import terms
 from conductor_md.registry.registry import Registry
-from conductor_md.routing.rules import add_row
+from conductor_md.routing.rules import add_row, means_no_role
 
 FILE = "registry/taught.md"
 SIMILAR = 0.4
@@ -21,7 +21,7 @@ format: 1
 ---
 # Taught routes
 
-A task like one of these goes to its role; a later row wins. Edit or delete rows freely.
+A task like one of these goes to its role, or to `none`; a later row wins. Edit or delete rows freely.
 """
 
 
@@ -39,7 +39,8 @@ def load_lessons(project: Project, registry: Registry) -> tuple[list[Lesson], li
     value, problem = compiled(project, "taught", [path], _parse)
     lessons, problems = [], [problem] if problem else []
     for lesson in map(Lesson._make, value):
-        unknown = [name for name in lesson.roles if len(registry.roles.find(name)) != 1]
+        names = [name for name in lesson.roles if not means_no_role(name, registry.roles)]
+        unknown = [name for name in names if len(registry.roles.find(name)) != 1]
         problems += [Problem(str(path), lesson.line, *registry.roles.complaint(name)) for name in unknown]
         lessons += [] if unknown else [lesson]
     return lessons, problems

@@ -2,49 +2,82 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from conductor_md.registry.registry import Member, Roster
 from conductor_md.routing.parts import MOST_ROLES
-from conductor_md.routing.rules import Rule, stemmed_text
+from conductor_md.routing.reading import Reading
+from conductor_md.routing.rules import Rule, means_no_role, stemmed_text
+
+CHOSEN = "you chose it"
+SLIP = 80  # percent alike
 
 
 class Pick(NamedTuple):
-    role: Member
+    """A `role`, or the decision to have none. It is `settled` if a person said so, and a chat acts on it
+    only if it is `sure`."""
+
+    role: Member | None
     why: str
     fallback: Sequence[str] = ()
-    ranked: bool = False
+    settled: bool = True
+    sure: bool = True
 
 
 def chosen(
-    roster: Roster, names: Sequence[str], mentions: Sequence[str], task: str
+    roster: Roster, names: Sequence[str], reading: Reading, root: Path
 ) -> tuple[list[Pick], list[str]]:
     """The roles that the user named, or else mentioned, and a note for each mention that misses."""
     roles, notes = [roster.get(name) for name in names], []
-    for name in () if roles else mentions:
-        # Further into a task, `@Component` or `@types/node` is more likely code than a role.
-        leading = task.lstrip().startswith(f"@{name}")
+    for name in () if roles else reading.mentions:
+        if os.path.lexists(root / name) or os.path.lexists(root / f"node_modules/@{name}"):
+            continue
+        # Further into a task, `@Component` is more likely code than a role.
+        leading = reading.prose.startswith(f"@{name}")
         if len(found := roster.find(name)) == 1:
             roles += found if leading or name.islower() else []
         elif found or (leading and name.replace("-", "").isalpha() and name.islower()):
-            notes.append("; ".join(roster.complaint(name)))
-    return [Pick(role, "you chose it") for role in roles], notes
+            notes += ["; ".join(roster.complaint(name))] if found or _is_slip(name, roster) else []
+    return [Pick(role, CHOSEN) for role in roles], notes
+
+
+def _is_slip(name: str, roster: Roster) -> bool:
+    """Whether *name* is a role's name mistyped. Hosts have names of their own, such as `@workspace`."""
+    from rapidfuzz import fuzz
+
+    return any(fuzz.ratio(name, member.item.stem) >= SLIP for member in roster.by_id.values())
+
+
+def named(roster: Roster, name: str) -> Member | None:
+    """The role that a rule or a lesson names."""
+    return None if means_no_role(name, roster) else roster.get(name)
 
 
 def ruled(
-    roster: Roster, rules: Sequence[Rule], text: str, paths: Sequence[str], noun: str = "path"
+    roster: Roster,
+    rules: Sequence[Rule],
+    text: str,
+    paths: Sequence[str],
+    noun: str = "path",
+    whole: tuple[str, Sequence[str]] | None = None,
 ) -> list[Pick]:
-    """For each path, the roles of the first rule that covers it or has a keyword in *text*."""
+    """For each path, the roles of the first rule that covers it or has a keyword in *text*.
+
+    If *text* is one part of a task, a rule that needs both may find the other in the *whole* task.
+    """
     stemmed = stemmed_text(text) if rules else ""
+    everything = (stemmed_text(whole[0]), whole[1]) if whole and rules else (stemmed, paths)
     reasons: dict[int, str] = {}
     for path in paths or [""]:
         for number, rule in enumerate(rules):
-            keyword = rule.keyword_in(stemmed)
-            if rule.roles and (keyword or (path and rule.covers(path))):
-                reasons.setdefault(number, f"keyword {keyword!r}" if keyword else f"{noun} {path}")
+            keyword, covered = rule.keyword_in(stemmed), path and rule.covers(path)
+            if rule.roles and (keyword or covered) and rule.applies(*everything):
+                found = [f"keyword {keyword!r}"] * bool(keyword) + [f"{noun} {path}"] * bool(covered)
+                reasons.setdefault(number, " and ".join(found if rule.both else found[:1]))
                 break
     return [
-        Pick(roster.get(name), f"ROUTING.md line {rules[n].line}: {why}", rules[n].fallback)
+        Pick(named(roster, name), f"ROUTING.md line {rules[n].line}: {why}", rules[n].fallback)
         for n, why in list(reasons.items())[:MOST_ROLES]
         for name in rules[n].roles
     ]

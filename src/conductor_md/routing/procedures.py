@@ -1,7 +1,13 @@
-"""Choosing a workflow, when the task asks for that whole procedure."""
+"""Which workflow fits a task, and whether the task asks for that whole procedure."""
 
+from typing import NamedTuple
+
+from conductor_md.project.words import terms
 from conductor_md.registry.card_index import NO_WORKFLOW, PROCEDURE
+from conductor_md.registry.features import words
 from conductor_md.registry.registry import Member, Registry
+from conductor_md.routing import language as phrases
+from conductor_md.routing.language import Language
 from conductor_md.routing.lookup import Table, by_rarity, tally, usage
 from conductor_md.routing.query import Query
 from conductor_md.routing.rules import stemmed_text
@@ -11,11 +17,18 @@ LEAST_SCORE = 6.0
 OVER_NO_WORKFLOW = 1.15
 OVER_ORDINARY_WORK = 0.34
 FEWEST_TEXTS = 50
+SPELT_OUT = 0.75  # of a request's terms that the workflow's description must have
+
+
+class Fit(NamedTuple):
+    workflow: Member
+    why: str
+    asked: bool = False
 
 
 class Procedures:
-    def __init__(self, registry: Registry) -> None:
-        self._roster = registry.workflows
+    def __init__(self, registry: Registry, language: Language) -> None:
+        self._roster, self._language = registry.workflows, language
         self._entries = registry.cards.entries
         self._cards = Table(registry.cards.shard, PROCEDURE)
         self._count = sum(card.is_workflow for card in self._entries)
@@ -28,31 +41,37 @@ class Procedures:
             (w, t, stemmed_text(t)) for w in self._roster.active if not w.cards for t in w.item.triggers
         ]
 
-    def named(self, prose: str) -> Member | None:
-        """The workflow in a task that starts `/name`, or says `name workflow`."""
-        said = prose.split()
-        names = [word[1:] for word in said[:1] if word[0] == "/"]
-        for at in range(2, len(said) - 1):
-            if said[at + 1].rstrip(",.:").lower() == "workflow" and said[at - 2].lower() in (
-                "use",
-                "run",
-                "with",
-            ):
-                names.append(said[at])
+    def named(self, statements: list[str]) -> Member | None:
+        """The workflow in a task that starts `/name`, or that says to use `/name` or the `name workflow`."""
+        names = [word[1:] for first in statements[:1] for word in first.split()[:1] if word[0] == "/"]
+        for said in (statement.lower().replace("`", "").split() for statement in statements):
+            for at in range(1, len(said)):
+                if said[at][0] == "/" or said[at + 1 : at + 2] in (["workflow"], ["工作流"]):
+                    lead = words(" ".join(said[:at][-3:]).removesuffix(" the"))
+                    if any(end == len(lead) for _, end in self._language.spans(phrases.INVOKES, lead)):
+                        names.append(said[at].lstrip("/"))
         return next((found[0] for name in names if len(found := self._roster.find(name)) == 1), None)
 
-    def choose(self, query: Query, stemmed: str, ordinary: float) -> tuple[Member, str] | None:
-        """The workflow that fits and why. *ordinary* is how well the task fits any card for a role."""
+    def fitting(self, query: Query, statements: list[str], ordinary: float) -> Fit | None:
+        """The workflow that fits. *ordinary* is how well the task fits any card for a role."""
+        stemmed = (
+            [stemmed_text(self._language.without_lead_in(text)) for text in statements]
+            if self._triggers
+            else []
+        )
         for workflow, trigger, phrase in self._triggers:
-            if phrase.strip() and phrase in stemmed:
-                return workflow, f"the task holds its trigger {trigger!r}"
+            if phrase.strip() and (holding := [text for text in stemmed if phrase in text]):
+                opens = any(text.startswith(phrase) for text in holding)
+                return Fit(workflow, f"the task holds its trigger {trigger!r}", asked=opens)
         if not self._roster.active:
             return None
         scores, none = self.score(query)
         best = max(range(len(scores)), key=scores.__getitem__)
         if scores[best] < max(LEAST_SCORE, OVER_NO_WORKFLOW * none, OVER_ORDINARY_WORK * ordinary):
             return None
-        return self._roster.active[best], "the task reads like a request for this procedure"
+        workflow = self._roster.active[best]
+        asked = not workflow.cards and any(self._spells_out(text, workflow) for text in statements)
+        return Fit(workflow, "the task reads like a request for this procedure", asked)
 
     def score(self, query: Query) -> tuple[list[float], float]:
         """Each workflow's score, and that of wanting none."""
@@ -68,6 +87,12 @@ class Procedures:
         for n, workflow in self._cardless:
             scores[n] = WORDING * texts[workflow.library][workflow.number]
         return scores, max((cards[number] for number in self._none), default=0)
+
+    def _spells_out(self, statement: str, workflow: Member) -> bool:
+        """Whether *statement* orders what the workflow's description opens with, and little else."""
+        said, about = terms(self._language.without_lead_in(statement)), terms(workflow.item.description)
+        known = sum(term in about for term in said)
+        return len(said) > 1 and said[:1] == about[:1] and known >= SPELT_OUT * len(said)
 
 
 def _scored(table: Table, query: Query, size: int, count: int) -> list[float]:

@@ -8,16 +8,20 @@ from conductor_md.project.words import is_chinese
 from conductor_md.registry.features import words
 from conductor_md.routing import language as phrases
 from conductor_md.routing.bans import describes, find_ban, orders_other_than_code
+from conductor_md.routing.editor import typed
 from conductor_md.routing.language import MODES, Language
+from conductor_md.routing.mentions import addressed
 from conductor_md.routing.pasted import ends, split_pasted
 
 MAX_TASK_CHARS = 1_000_000
+MOST_REQUESTS = 8
 READ_CHARS = 3_000  # of a longer text, this much from each end is read
 _BREAK = re.compile(
     r"([.;:!?,](?!\S)|[\n。，；：！？、]| (?:[-–—+&]|-+>) | (?=(?:and|then|plus|but|as well as|along with) ))"
 )
 _LIST_ITEM = r"(?m)^ *(?:[-*•]|\d{1,2}[.)、]) +"
-_MENTION = r"(?<![!-~])@([A-Za-z0-9][A-Za-z0-9_./-]*[A-Za-z0-9]|\w[\w-]*)"
+_STATEMENT_END = re.compile(r"[.;:!?,](?!\S)|[\n。，；：！？]| (?:but|[-–—]) ")
+_COMMAND = r"(?:/\w[\w.:-]*|\$[a-z][a-z0-9:-]+)(?!\S)"
 _TERRAFORM_PLAN = r" \d+ to (?:add|import),"
 _PATH = re.compile(r"[\w.@~-]*[/\\][\w./\\@-]+|[\w.-]*\.[a-z]\w{0,9}\b|\b[A-Z][a-z]+file\b", re.A)
 
@@ -34,8 +38,15 @@ class Clause(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """`prose` is all the user's own words; `clauses` leave out what is `excluded`."""
+    """Of what was `typed`, `prose` is the user's own words; `clauses` leave out what is `excluded`.
 
+    `statements` are the prose between its punctuation marks, less all that it `negates`.
+    `requests` are the first few, less their courtesies, such as a `polite` "could you". It `orders` if one
+    opens with a verb of change.
+    `pointed_at` is the editor's open file, if the task is about that.
+    """
+
+    typed: str
     prose: str
     pasted: str
     clauses: tuple[Clause, ...]
@@ -44,6 +55,18 @@ class Reading(NamedTuple):
     mentions: tuple[str, ...]
     mode: str | None
     no_changes: bool
+    statements: list[str]
+    negates: bool
+    requests: list[str]
+    polite: bool
+    orders: bool
+    pointed_at: str
+
+    @property
+    def command(self) -> str:
+        """The name in a leading `/command`, which may have dots and colons, or in Codex's `$skill`."""
+        found = self.typed[:1] in "/$" and re.match(_COMMAND, self.typed)
+        return found[0][1:] if found else ""
 
     @property
     def wanted(self) -> str:
@@ -66,17 +89,34 @@ def check_task(task: str) -> None:
 
 def read_task(task: str, language: Language) -> Reading:
     check_task(task)
-    mode, task = _mode_prefix(task.replace("\r\n", "\n").lstrip("\ufeff"), language)
+    own = typed(task.replace("\r\n", "\n"))
+    mode, task = _mode_prefix(own.text, language)
     prose, pasted = (ends(text, READ_CHARS) for text in split_pasted(task))
     prose = prose.strip()
-    mentions = re.findall(_MENTION, prose) if "@" in prose else []
+    mentions = tuple(addressed(prose, language))
     clauses, excluded, bans = _clauses(prose, language)
     free = "code" in bans.values() and any(orders_other_than_code(c.text, language) for c in clauses)
     no_changes = "everything" in bans.values() or ("code" in bans.values() and not free)
     for text in () if no_changes else bans:  # or the mode would still be guessed from it
         prose = prose.replace(text, " ")
     paths = _paths(" ".join(clause.text for clause in clauses))
-    return Reading(prose, pasted, tuple(clauses), excluded, paths, tuple(mentions), mode, no_changes)
+    points = own.file and (own.selected or language.spans(phrases.POINTS, words(prose)))
+    said = (prose, pasted, tuple(clauses), excluded, paths, mentions, mode, no_changes)
+    statements, negates = _statements(prose, language)
+    requests = list(filter(None, map(language.without_lead_in, statements[:MOST_REQUESTS])))
+    polite = any(language.spans(phrases.POLITE, words(text)[:5]) for text in statements[:MOST_REQUESTS])
+    orders = any(language.length_at(phrases.ORDER, words(text[:100])) for text in requests)
+    return Reading(own.text, *said, statements, negates, requests, polite, orders, own.file if points else "")
+
+
+def _statements(prose: str, language: Language) -> tuple[list[str], bool]:
+    statements, negates = [], False
+    for text in _STATEMENT_END.split(prose):
+        said = words(text)
+        for start, _ in language.spans(phrases.NEGATES, said)[:1]:
+            text, negates = text[: _offset(text, said, start)], True
+        statements += [text.strip()] if text.strip() else []
+    return statements, negates
 
 
 def _clauses(prose: str, language: Language) -> tuple[list[Clause], str, dict[str, str]]:

@@ -1,4 +1,4 @@
-"""Precedence: the user's explicit choice, then ROUTING.md, then what was taught, then the ranking."""
+"""Routing one prompt: its roles, mode and workflow, and what it means in its chat."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -9,21 +9,25 @@ from conductor_md.project.root import Project
 from conductor_md.registry.fallbacks import Fallbacks
 from conductor_md.registry.model import BUILT_IN
 from conductor_md.registry.registry import Member, Registry
+from conductor_md.routing.conversation import mode_of, turn_of
+from conductor_md.routing.forecast import ASKS_FOR_WORKFLOW, MAY_WANT_WORKFLOW, Forecast, Forecaster
 from conductor_md.routing.intent import Intent
 from conductor_md.routing.judging import CONFIDENT, Judge, Judgement, Meaning
 from conductor_md.routing.language import MODES, Language
-from conductor_md.routing.lessons import Lesson, nearest
-from conductor_md.routing.overrules import Pick, chosen, named_in, ruled
-from conductor_md.routing.parts import Part
-from conductor_md.routing.procedures import Procedures
+from conductor_md.routing.lessons import Lesson
+from conductor_md.routing.overrules import CHOSEN, Pick, chosen
+from conductor_md.routing.picking import Evidence, Picker
+from conductor_md.routing.procedures import Fit, Procedures
 from conductor_md.routing.query import build_query
 from conductor_md.routing.ranking import Ranker
 from conductor_md.routing.reading import Reading, read_task
 from conductor_md.routing.rules import Rule, stemmed_text
 from conductor_md.routing.selection import Choice, Request, Selection, Standing
+from conductor_md.routing.specialists import Specialists
 from conductor_md.routing.stacks import Stacks
 
 SHORTLIST = 5
+NOTHING_FITS = "No role here fits this task."
 LikelyFiles = Callable[[str, Sequence[str]], tuple[str, ...]]
 
 
@@ -36,54 +40,73 @@ class Router:
         meaning: Meaning | None = None,
     ) -> None:
         self._project, self._registry = project, registry
-        self._language, stacks = Language(project), Stacks(project)
-        self.problems = [problem for problem in (self._language.problem, stacks.problem) if problem]
+        self._language, self.stacks = Language(project), Stacks(project)
+        self.problems = [problem for problem in (self._language.problem, self.stacks.problem) if problem]
         self._fallbacks = Fallbacks(registry)
-        self._ranker = Ranker(registry, self._fallbacks, stacks.absent, favoured)
+        self._ranker = Ranker(registry, self._fallbacks, self.stacks.absent, favoured)
         self._intent = Intent(registry.cards)
-        self._judge = Judge(self._ranker, self._intent, stacks, meaning)
-        self._procedures = Procedures(registry)
+        self._judge = Judge(self._ranker, self._intent, self.stacks, meaning)
+        self._procedures = Procedures(registry, self._language)
+        self._forecaster = Forecaster(project, registry.cards, self._intent)
+        self.specialists = Specialists(registry, self._fallbacks, self._forecaster, self.stacks.absent)
+        self._picker = Picker(registry.roles, self._ranker, self._judge, self.specialists)
 
     def select(
         self, request: Request, rules: Sequence[Rule], lessons: Sequence[Lesson], likely_files: LikelyFiles
     ) -> Selection:
         reading = read_task(request.task, self._language)
-        given = [self._relative(path) for path in request.paths]
-        named = (path for path in map(self._relative, reading.paths) if self._is_path(path, rules))
-        paths = tuple(dict.fromkeys([*given, *named]))
+        if request.mode and request.mode.lower() not in MODES:
+            raise ConductorError(f"unknown mode {request.mode.lower()!r}; {suggest(request.mode, MODES)}")
+        if self._is_foreign_command(request, reading):
+            return Selection("command", "execute", False, "another tool's command", acts=False)
+        given = [self._relative(path) for path in (*request.paths, *filter(None, [reading.pointed_at]))]
+        mentioned = (path for path in map(self._relative, reading.paths) if self._is_path(path, rules))
+        paths = tuple(dict.fromkeys([*given, *mentioned]))
         judgement = self._judge.judge(reading, given)
-        files = likely_files(request.task, paths) if judgement.kind in ("task", "unmatched") else ()
+        forecast = self._forecaster.forecast(reading, judgement, request.current)
+        is_work = judgement.kind in ("task", "unmatched") or bool(request.current)
+        files = likely_files(reading.typed, paths) if is_work else ()
         stemmed = stemmed_text(reading.wanted)
-        rules = [r for r in rules if r.keyword_in(stemmed) or any(map(r.covers, paths or files[:1]))]
-        picks, notes = chosen(self._registry.roles, request.roles, reading.mentions, request.task)
-        picks = picks or self._by_part(reading, judgement, rules, paths)
-        if all(pick.ranked for pick in picks):
-            # A file that the code map only guessed does not overrule a ranking that is sure.
-            guess = files[:1] if not paths and len(picks) < 2 and judgement.confidence < CONFIDENT else ()
-            by_guess = ruled(self._registry.roles, rules, "", guess, "likely file")
-            picks = self._taught(reading, lessons) or by_guess or picks
-        picks = list({pick.role.id: pick for pick in picks}.values())
-        workflow, workflow_why = self._workflow(request, reading, judgement, rules, stemmed)
+        applied = [rule for rule in rules if rule.applies(stemmed, paths or files[:1])]
 
-        confidence = judgement.confidence if not picks or any(pick.ranked for pick in picks) else 1.0
+        picks, notes = chosen(self._registry.roles, request.roles, reading, self._project.root)
+        present = request.current.roles if request.current else ()
+        evidence = Evidence(reading, judgement, forecast, paths, files, present)
+        picks, instead = (picks, []) if picks else self._picker.pick(evidence, rules, lessons)
+        fit = self._workflow(request, reading, judgement, forecast, applied)
+        turn = turn_of(forecast, request.current, [*picks, *instead], fit)
+        roles = self._choices(picks)
+        guess = self._intent.mode(reading, roles[0].id.rpartition("/")[2] if roles else "")
+        mode = mode_of(request, reading, forecast, turn, guess)
+
+        settled = [pick for pick in picks if pick.settled]
+        acts = turn != "none" and bool(roles) and any(pick.sure for pick in picks)
+        confidence = 1.0 if picks and picks == settled else judgement.confidence
         ranked = [self._ranker.roles[n].id for n in judgement.scores.best(SHORTLIST)]
-        settled = [pick.role.id for pick in picks if not pick.ranked]
-        kind = "task" if picks or workflow else judgement.kind
-        if kind == "unmatched":
-            notes.append(self._nothing_fits(judgement))
+        leading = [pick.role.id for pick in picks if pick.role and (pick.sure or len(picks) == 1)]
+        kind = "task" if picks or fit else judgement.kind
         return Selection(
             kind,
-            *self._mode(request, reading, picks[0].role.item.stem if picks else ""),
-            roles=tuple(map(self._choice, picks)),
+            mode.name,
+            mode.chosen,
+            mode.why,
+            roles=roles,
             confident=confidence >= CONFIDENT,
             confidence=round(confidence, 2),
-            candidates=tuple(dict.fromkeys([*settled, *ranked]))[:SHORTLIST],
-            workflow=workflow and workflow.id,
-            workflow_why=workflow_why,
+            candidates=tuple(dict.fromkeys([*leading, *ranked]))[:SHORTLIST],
+            workflow=fit and fit.workflow.id,
+            workflow_why=fit.why if fit else "",
             paths=paths,
             files=files,
-            context=tuple(dict.fromkeys(name for rule in rules for name in rule.context)),
-            notes=tuple(notes),
+            context=tuple(dict.fromkeys(name for rule in applied for name in rule.context)),
+            notes=(*notes, self._nothing_fits(judgement)) if kind == "unmatched" else tuple(notes),
+            turn=turn,
+            acts=acts,
+            instead=self._choices(instead) if turn != "none" else (),
+            chat_mode=mode.in_chat or mode.name,
+            workflow_asked=bool(fit and fit.asked),
+            workflow_offered=bool(fit) and forecast.procedure >= MAY_WANT_WORKFLOW,
+            settled_by=settled[0].why if settled else "",
         )
 
     def standings(self, request: Request) -> tuple[Standing, ...]:
@@ -92,60 +115,47 @@ class Router:
         scores = self._judge.judge(reading, [self._relative(path) for path in request.paths]).scores
         return tuple(self._judge.standing(n, reading.subject, scores) for n in scores.best(SHORTLIST))
 
-    def _mode(self, request: Request, reading: Reading, role: str) -> tuple[str, bool, str]:
-        mode = request.mode.lower() if request.mode else reading.mode
-        if mode and mode not in MODES:
-            raise ConductorError(f"unknown mode {mode!r}; {suggest(mode, MODES)}")
-        if mode:
-            return mode, True, "you chose it"
-        why = "you asked for no changes" if reading.no_changes else "guessed from the wording"
-        return self._intent.mode(reading, role), reading.no_changes, why
-
-    def _by_part(
-        self, reading: Reading, judgement: Judgement, rules: Sequence[Rule], paths: Sequence[str]
-    ) -> list[Pick]:
-        """For each part of the task, the first rule that applies to it, else the ranking's choice."""
-        roster, parts = self._registry.roles, judgement.parts
-        if len(parts) < 2:
-            by_rule = ruled(roster, rules, reading.wanted, paths)
-            return by_rule or [self._ranked(part, reading.subject, judgement) for part in parts]
-        picks = []
-        for part in parts:
-            by_rule = ruled(roster, rules, part.text, named_in(part.text, paths))
-            picks += by_rule or [self._ranked(part, part.text, judgement)]
-        named = named_in(reading.wanted, paths)
-        return picks + ruled(roster, rules, "", [path for path in paths if path not in named])
-
-    def _taught(self, reading: Reading, lessons: Sequence[Lesson]) -> list[Pick]:
-        for text in (reading.wanted, reading.subject) if lessons else ():
-            if lesson := nearest(lessons, text, self._ranker.rarity):
-                why = f"taught.md line {lesson.line}: like {lesson.task[:80]!r}"
-                return [Pick(self._registry.roles.get(name), why) for name in lesson.roles]
-        return []
-
-    def _ranked(self, part: Part, text: str, judgement: Judgement) -> Pick:
-        standing = self._judge.standing(part.role, text, judgement.scores)
-        why = f"fits {', '.join(standing.words) or 'the task'}"
-        why += f" ({standing.capability})" if standing.capability else ""
-        return Pick(self._ranker.roles[part.role], why, ranked=True)
-
     def _workflow(
-        self, request: Request, reading: Reading, judgement: Judgement, rules: Sequence[Rule], stemmed: str
-    ) -> tuple[Member | None, str]:
-        roster = self._registry.workflows
-        named = roster.get(request.workflow) if request.workflow else self._procedures.named(reading.prose)
-        if named:
-            return named, "you chose it"
-        if rule := next((rule for rule in rules if rule.workflow), None):
-            return roster.get(rule.workflow), f"ROUTING.md line {rule.line}"
+        self,
+        request: Request,
+        reading: Reading,
+        judgement: Judgement,
+        forecast: Forecast,
+        rules: Sequence[Rule],
+    ) -> Fit | None:
+        roster, statements = self._registry.workflows, reading.statements
+        if request.workflow:
+            return Fit(roster.get(request.workflow), CHOSEN, asked=True)
+        is_question = forecast.sure_mode("new") == "ask" and not reading.typed.startswith("/")
+        if workflow := self._procedures.named(statements):
+            return Fit(workflow, "you named it") if is_question else Fit(workflow, CHOSEN, asked=True)
+        affirmed = "\n".join(statements)
+        for rule in (rule for rule in rules if rule.workflow):
+            if not rule.keyword_in(stemmed_text(reading.wanted)) or rule.keyword_in(stemmed_text(affirmed)):
+                return Fit(roster.get(rule.workflow), f"ROUTING.md line {rule.line}", asked=not rule.hint)
         if judgement.kind in ("chat", "follow-up"):
-            return None, ""
+            return None
         # Pasted text says what the task is about, never which procedure to follow.
-        query = build_query(reading.prose) if reading.pasted or reading.no_changes else judgement.query
-        return self._procedures.choose(query, stemmed, max(judgement.scores.cards)) or (None, "")
+        plain = not (reading.pasted or reading.no_changes or reading.negates)
+        query = judgement.query if plain else build_query(affirmed)
+        fit = self._procedures.fitting(query, statements, max(judgement.scores.cards))
+        asked = bool(fit and not is_question and (fit.asked or forecast.procedure >= ASKS_FOR_WORKFLOW))
+        return fit and fit._replace(asked=asked)
 
-    def _choice(self, pick: Pick) -> Choice:
-        role, roster = pick.role, self._registry.roles
+    def _is_foreign_command(self, request: Request, reading: Reading) -> bool:
+        """Whether the prompt calls a command of the host or of another tool, which brings its own words."""
+        name = reading.command
+        if not name or request.roles or request.workflow or request.mode:
+            return False
+        return len(self._registry.workflows.find(name)) != 1 and not os.path.lexists(
+            self._project.root / name
+        )
+
+    def _choices(self, picks: Sequence[Pick]) -> tuple[Choice, ...]:
+        return tuple({pick.role.id: self._choice(pick.role, pick) for pick in picks if pick.role}.values())
+
+    def _choice(self, role: Member, pick: Pick) -> Choice:
+        roster = self._registry.roles
         named = [name for name in pick.fallback if name.lower() != "user"]
         fallbacks = self._fallbacks.chain(role, [roster.get(name) for name in named])
         if len(named) < len(pick.fallback):
@@ -157,7 +167,7 @@ class Router:
     def _nothing_fits(self, judgement: Judgement) -> str:
         card, score = self._ranker.best_card(judgement.scores)
         library, _, stem = card.rpartition("/")
-        note = "No role here fits this task. `conductor scaffold NAME` starts one for the project"
+        note = f"{NOTHING_FITS} `conductor scaffold NAME` starts one for the project"
         absent = (
             library[:1].isalpha()
             and library != BUILT_IN

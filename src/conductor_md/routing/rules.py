@@ -5,20 +5,25 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from conductor_md.project.cache import compiled
-from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.errors import ConductorError, Problem, suggest
 from conductor_md.project.files import read_text, write_atomically
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
 from conductor_md.registry.features import stems
-from conductor_md.registry.registry import Registry
+from conductor_md.registry.registry import Registry, Roster
 
 FILE = "business/ROUTING.md"
 OWN_FILES = ("ROUTING.md", FILE)  # people also look for it at the top of .conductor/
-COLUMNS = ("keywords", "paths", "role", "fallback", "workflow", "context")
+COLUMNS = ("keywords", "paths", "role", "fallback", "workflow", "context", "match")
+MATCHES = ("any", "all", "hint")
+NO_ROLE = ("none", "no role", "no-role")
 
 
 class Rule(NamedTuple):
-    """`keywords` maps each keyword's stems, joined by spaces, to the keyword as written."""
+    """`keywords` maps each keyword's stems, joined by spaces, to the keyword as written.
+
+    With `both` it needs a keyword and a path. A `hint` gives way to a clear specialist.
+    """
 
     file: str
     line: int
@@ -28,6 +33,12 @@ class Rule(NamedTuple):
     fallback: Sequence[str]
     workflow: str
     context: Sequence[str]
+    both: bool
+    hint: bool
+
+    def applies(self, stemmed: str, paths: Sequence[str]) -> bool:
+        found = (bool(self.keyword_in(stemmed)), any(map(self.covers, paths)))
+        return all(found) if self.both else any(found)
 
     def keyword_in(self, stemmed: str) -> str | None:
         """The first keyword in a text that has been through `stemmed_text`."""
@@ -39,6 +50,10 @@ class Rule(NamedTuple):
 
 def stemmed_text(text: str) -> str:
     return f" {' '.join(stems(text))} "
+
+
+def means_no_role(name: str, roster: Roster) -> bool:
+    return name.lower() in NO_ROLE and not roster.find(name)
 
 
 def rule_files(project: Project) -> list[Path]:
@@ -87,7 +102,10 @@ def add_row(project: Project, name: str, opening: str, columns: Sequence[str], c
 
 
 def _flaws(rule: Rule, project: Project, registry: Registry) -> Iterable[tuple[str, str]]:
-    for name in (*rule.roles, *rule.fallback):
+    roles = [name for name in rule.roles if not means_no_role(name, registry.roles)]
+    if len(roles) < len(rule.roles) and (roles or rule.fallback):
+        yield "this rule says no role, and names one too", "keep one of the two"
+    for name in (*roles, *rule.fallback):
         if name.lower() != "user" and len(registry.roles.find(name)) != 1:
             yield registry.roles.complaint(name)
     if rule.workflow and len(registry.workflows.find(rule.workflow)) != 1:
@@ -111,7 +129,15 @@ def _parse(sources: Sequence[Path]) -> list[Rule]:
                 raise row.error(f"the keyword {keywords['']!r} has no letter or digit", "remove it")
             context = [name.replace("\\", "/") for name in row.items("context")]
             gives = (row.items("role"), row.items("fallback"), row.text("workflow"), context)
-            rule = Rule(str(row.path), row.line, keywords, row.items("paths"), *gives)
+            match = {word.lower() for word in row.items("match")}
+            for word in sorted(match - set(MATCHES)):
+                raise row.error(f"the match cannot be {word!r}", suggest(word, MATCHES))
+            how = ("all" in match, "hint" in match)
+            rule = Rule(str(row.path), row.line, keywords, row.items("paths"), *gives, *how)
+            if rule.both and ("any" in match or not (rule.keywords and rule.paths)):
+                raise row.error(
+                    "`all` needs both keywords and paths", "fill in both, or empty the Match cell"
+                )
             if not rule.keywords and not rule.paths:
                 raise row.error("this rule can never apply", "give it keywords or paths")
             if not (rule.roles or rule.workflow or rule.context):

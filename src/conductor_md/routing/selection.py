@@ -4,6 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
+class Current(NamedTuple):
+    """The task that a chat is at. With `banned`, the user has said that nothing may change."""
+
+    text: str
+    mode: str = "execute"
+    roles: Sequence[str] = ()
+    banned: bool = False
+    asked_user: bool = False
+
+
 class Request(NamedTuple):
     """`paths` are given by the caller; `roles`, `mode` and `workflow` are the user's explicit choices."""
 
@@ -12,6 +22,7 @@ class Request(NamedTuple):
     roles: Sequence[str] = ()
     mode: str | None = None
     workflow: str | None = None
+    current: Current | None = None
 
 
 class Choice(NamedTuple):
@@ -35,6 +46,8 @@ class Standing(NamedTuple):
 
 
 class Selection(NamedTuple):
+    """`Route` explains the fields."""
+
     kind: str
     mode: str
     mode_chosen: bool
@@ -49,3 +62,10 @@ class Selection(NamedTuple):
     files: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    turn: str = "new"
+    acts: bool = True
+    instead: tuple[Choice, ...] = ()
+    chat_mode: str = "execute"
+    workflow_asked: bool = False
+    workflow_offered: bool = False
+    settled_by: str = ""

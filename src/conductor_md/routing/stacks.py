@@ -30,12 +30,24 @@ class Stacks:
                     found.setdefault(capability, path)
         return found
 
+    def uses(self, technology: str) -> bool:
+        """Whether the project's stack, or the text of a file that shows its stack, has *technology*."""
+        name = technology.removesuffix(".js")
+        if any(name == capability and stack for capability, _, stack in self._rows):
+            return bool(self.absent) and name not in self.absent
+        manifests = {file for _, _, stack in self._rows for file, _ in stack}
+        named = any(name in file for file in self._files)
+        return named or any(_holds(self._files.get(file, ()), name) for file in sorted(manifests))
+
+    @cached_property
+    def _files(self) -> dict[str, list[str]]:
+        is_project = self._project.git_dir is not None or self._project.home.is_dir()
+        return _near_root(str(self._project.root)) if is_project else {}
+
     @cached_property
     def absent(self) -> frozenset[str]:
         """The capabilities for stacks that the project does not have; none if its stack is unknown."""
-        if self._project.git_dir is None and not self._project.home.is_dir():
-            return frozenset()
-        files = _near_root(str(self._project.root))
+        files = self._files
         signs = {capability: stack for capability, _, stack in self._rows if stack}
         present = {
             c for c, stack in signs.items() if any(_holds(files.get(n, ()), text) for n, text in stack)

@@ -44,7 +44,9 @@ def route_for(conductor: "Conductor", flow: Flow, step: Step, role: str = "") ->
     if step.approval == "before":
         gates += (Decision("step", "confirm", f"The step {step.title!r} starts on the user's go-ahead."),)
     roles = () if step.role == NOBODY else tuple(each._replace(why=why) for each in route.roles)
-    return route._replace(kind="task", workflow=None, roles=roles, gates=gates, tier=step.tier or route.tier)
+    return route._replace(
+        kind="task", workflow=None, roles=roles, acts=True, gates=gates, tier=step.tier or route.tier
+    )
 
 
 def hold(conductor: "Conductor", task_id: str) -> Stop | None:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from conductor_md.bundle.compose import Material, compose
+from conductor_md.bundle.compose import Reader, compose
+from conductor_md.bundle.sent import keys_of
 from conductor_md.conductor.routing import MAX_CHARS
 from conductor_md.governance.decision import standing
 from conductor_md.project.errors import FileError
@@ -32,17 +33,18 @@ def prompt_for(conductor: "Conductor", run: Run, step: Step, room: int) -> str:
         route = route._replace(roles=tuple(role._replace(name=step.name) for role in route.roles))
     parts = [*_instructions(conductor, run, step), *_readings(conductor, run, step, room)]
     parts += _corrections(conductor, run, step)
-    extra = load_secrets(conductor._project).redact("\n\n".join(filter(None, parts)))
+    statuses = conductor._say("statuses")
+    extra = load_secrets(conductor._project).redact("\n\n".join(filter(None, [*parts, statuses])))
     cap = MAX_CHARS + len(extra.encode())
     if step.fresh:  # memory and the code map are looked up by the request, which this step is not to see
         checklist = conductor._rules(route.profile).checklist
-        material = Material(conductor._registry, conductor.root, conductor._say, (), (), checklist, (), extra)
-        text = compose(route._replace(task=step.title), material, cap)
-    else:
-        request = f"\n\n## The whole request\n\n{run.flow.request}" if _is_cut(run, step) else ""
-        text = conductor.bundle(route, max_chars=cap + len(request.encode()), extra=extra + request).text
-    # A step's task is the engine's to finish.
-    return text.replace(conductor._say("commands") + "\n\n", "")
+        return compose(
+            route._replace(task=step.title), conductor._material(extra)._replace(checklist=checklist), cap
+        )
+    request = f"\n\n## The whole request\n\n{run.flow.request}" if _is_cut(run, step) else ""
+    return conductor._brief(
+        route, Reader(sent=keys_of(statuses)), extra + request, cap + len(request.encode())
+    )
 
 
 def _is_cut(run: Run, step: Step) -> bool:

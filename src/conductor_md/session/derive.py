@@ -88,6 +88,10 @@ def _task_changes(task: Fact, event: Event) -> Fact:
             return {"written": _joined(task.get("written"), data["paths"])}
         case "grant_widened":
             return {"grant": task["grant"] | {"extra": _joined(task["grant"].get("extra"), data["paths"])}}
+        case "task_changed":
+            return {
+                key: data[key] for key in ("mode", "mode_chosen", "roles", "settled_by", "grant", "holds")
+            }
         case "role_picked":
             return _regrant(data)
         case "questions_answered":
@@ -101,7 +105,8 @@ def _task_changes(task: Fact, event: Event) -> Fact:
 
 
 def _regrant(data: Fact) -> Fact:
-    return {key: data[key] for key in ("roles", "mode", "mode_chosen", "profile", "grant") if data.get(key)}
+    keys = ("roles", "settled_by", "fallbacks", "mode", "mode_chosen", "profile", "grant")
+    return {key: data[key] for key in keys if data.get(key)}
 
 
 def _joined(old: list[str] | None, new: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ STATUSES = ("DONE", "DONE_WITH_CONCERNS", "NEEDS_CONTEXT", "FAILED", "BLOCKED")
 class Grant(NamedTuple):
     """What a task's roles may write: nothing, the globs in `paths`, or with no globs the whole project.
 
-    A read-only grant that is not `enforced` is advice. `extra` is what the user accepted later.
+    A read-only grant that is not `enforced` forbids nothing. `extra` is what the user accepted later.
     """
 
     read_only: bool = False
@@ -20,7 +20,8 @@ class Grant(NamedTuple):
 
 class Task(NamedTuple):
     """`status` is "OPEN" or one of `STATUSES`. `holds` are the gates that objected when the task started,
-    and `cleared` those that the user has lifted for it."""
+    and `cleared` those that the user has lifted for it. `settled_by` names the choice, rule or lesson
+    that decided its roles."""
 
     id: str
     session: str
@@ -46,6 +47,7 @@ class Task(NamedTuple):
     handoff: dict[str, Any] | None = None
     failures: int = 0
     summary: str = ""
+    settled_by: str = ""
 
 
 class Spend(NamedTuple):

@@ -24,7 +24,9 @@ def run(args: argparse.Namespace) -> int:
         raise ConductorError("this project is not set up, so there is nothing to pause")
     conductor.pause(not args.off, everywhere=True)
     if args.json:
-        print_json({"paused": not args.off})
+        print_json({"paused": conductor.is_paused()})
+    elif args.off and conductor.is_paused():
+        print("The pause is over, but the project's level is off. `conductor level automatic` turns it on.")
     else:
         print("Conductor is active." if args.off else "Paused. `conductor pause --off` turns it back on.")
     return 0

@@ -17,6 +17,7 @@ _NO_ROLE = {
     "chat": "none: this is conversation",
     "follow-up": "none: this continues an earlier task",
     "off-topic": "none: this is not work for a role",
+    "command": "none: this is another tool's command",
 }
 
 
@@ -75,17 +76,29 @@ def _print(route: "Route") -> None:
         row("  why", role.why)
         row("  then", " > ".join([*role.fallbacks, "you"]))
     if not route.roles:
-        row("Role", "none fits", colour="yellow")
-    if not route.confident and route.candidates:
+        row("Role", "none" if route.settled_by else "none fits", route.settled_by, "yellow")
+    if not (route.confident or route.acts) and route.candidates:
         row("Not sure", ", ".join(route.candidates), colour="yellow")
     if route.workflow:
         row("Workflow", route.workflow, route.workflow_why, "cyan")
+    row("In a chat", _in_a_chat(route), colour="bold")
     for label, names in (("Context", route.context), ("Files", route.files)):
         if names:
             row(label, ", ".join(names))
     for gate in route.gates:
         row("Gate", f"{gate.gate}, {gate.decision}: {gate.reason}", colour="" if gate.allowed else "red")
     row("Cost", f"about ${route.estimate.usd:.2f}", f"estimated; {route.tier} model; profile {route.profile}")
+
+
+def _in_a_chat(route: "Route") -> str:
+    acted = route.in_force()
+    roles = ", ".join(role.id for role in acted.roles)
+    said = [f"acts as {roles}" if roles else "no role; the agent can load one from its menu"]
+    if route.settled_by and not roles:
+        said = ["no role"]
+    said += [f"mode {acted.mode}"] if acted.mode != route.mode else []
+    said += [f"{'starts' if acted.workflow else 'does not start'} the workflow"] if route.workflow else []
+    return "; ".join(said)
 
 
 def _print_standings(standings: Sequence["Standing"]) -> None:
