@@ -91,22 +91,23 @@ def timed(command: list[str], stdin: bytes = b"") -> tuple[float, "subprocess.Co
 
 
 def measure(root: Path, python: Path, rounds: int) -> None:
-    claude, gemini = Host(root, ".claude/settings.json"), Host(root, ".gemini/settings.json")
+    gemini = Host(root, ".gemini/settings.json")
 
     def shell(command: str) -> dict[str, object]:
         return {"tool_name": "Bash", "tool_input": {"command": command}}
 
     ratios, bare = defaultdict(list), []
     for number in range(-len(TASKS), rounds):  # the first pass fills the caches
+        claude = Host(root, ".claude/settings.json")  # a new chat, which has been sent nothing yet
         write = {"tool_name": "Write", "tool_input": {"file_path": "src/new.py"}}
         cases = {
-            "prompt, a new task": (
+            "prompt, the first of a chat": (
                 claude,
                 "UserPromptSubmit",
-                "## Role",
+                "# Conductor",
                 {"prompt": TASKS[number % len(TASKS)]},
             ),
-            "prompt, a follow-up": (claude, "UserPromptSubmit", "goes on", {"prompt": "continue"}),
+            "prompt, a follow-up": (claude, "UserPromptSubmit", "", {"prompt": "continue"}),
             "tool, the first that changes things": (claude, "PreToolUse", "", write),
             "tool, a write": (claude, "PreToolUse", "", write),
             "tool, a command": (claude, "PreToolUse", "", shell("cd src && npm test 2>&1 | tail -20")),

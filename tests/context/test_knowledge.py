@@ -76,15 +76,15 @@ def test_an_edit_is_seen_by_the_next_task(repo):
 
 
 def test_a_checklist_follows_the_capabilities_except_for_a_question(repo):
-    [note] = context("backfill the totals", capabilities=["sql"]).notes
+    [note] = context("backfill in batches", capabilities=["sql"]).notes
     assert note.title == "business/domains/database.md"
-    assert all("backfill" in line.lower() or "totals" in line.lower() for line in note.text.split("\n"))
-    assert context("backfill the totals", mode="ask", capabilities=["sql"]).notes == ()
+    assert all("backfill" in line.lower() for line in note.text.split("\n"))
+    assert context("backfill in batches", mode="ask", capabilities=["sql"]).notes == ()
     assert context("greet the zebra", capabilities=["sql"]).notes == ()
 
 
 def test_a_projects_checklist_adds_to_the_kits_unless_it_has_its_own_capabilities(repo):
-    kits = texts(context("backfill the totals", capabilities=["sql"]))
+    kits = texts(context("backfill in batches", capabilities=["sql"]))
     repo.write(".conductor/business/domains/database.md", "- Ask before an index.\n")
     both = texts(context(capabilities=["sql"]))
     assert both.startswith("- Ask before an index.\n\n")

@@ -148,7 +148,7 @@ def test_a_failure_warns_and_only_a_strict_profile_stops_changes(repo, profile, 
     assert prompt.code == 0
     assert "failed" in prompt.json["systemMessage"]
     assert "decision" not in prompt.json
-    change = chat.send("tool", tool_name="Bash", tool_input={"command": "touch auth/a.py"})
+    change = chat.send("tool", tool_name="Bash", tool_input={"command": "touch a"})
     assert (change.code, "failed" in change.err) == (code, True)
     assert chat.send("tool", tool_name="Bash", tool_input={"command": "ls"}).code == 0
     assert repo.run("hook", "claude", "tool", stdin="not json").code == code

@@ -24,12 +24,15 @@ class Need(NamedTuple):
     chosen: bool
     may_forbid: bool
     uses: Callable[[str], bool]
+    is_question: bool = False
 
 
 def role_piece(role: Member, name: str, need: Need, say: Wording) -> Piece:
     heading, library = f"## Role: {name} ({role.id})", role.library.source.name
     parts = _without_persona(role.parts(), say.words("sections dropped first"))
     least, most, usual = OWN if library == PROJECT else CHOSEN if need.chosen else GUESSED
+    if need.is_question and not (need.chosen or role.item.read_only or library == PROJECT):
+        least = 0  # how to build a thing is no help with a question about it
     every = list(_lines(parts, say))
     lines = [(text, rank) for text, rank in every if _is_apt(text, need, say, any_stack=library == PROJECT)]
     order = _by_worth(lines, need.task, least)[:most]
@@ -84,6 +87,8 @@ def _is_apt(line: str, need: Need, say: Wording, *, any_stack: bool) -> bool:
     lowered = line.lower()
     if lowered.startswith(tuple(f"{w} " if w.isascii() else w for w in say.words("persona"))):
         return False
+    if line[0].islower() and line.partition(" ")[0].isalpha() and not any_stack:
+        return False  # the end of a sentence that began above its list
     if not need.may_forbid and any(phrase in lowered for phrase in say.words("forbids edits")):
         return False
     # Only with a capital is "Express" or "Swift" a technology, and even then not as the first word.

@@ -132,7 +132,7 @@ def _gates(route: Route, material: Material) -> str:
 
 def _checks(route: Route, material: Material) -> str:
     """What a change must pass, and how to say that it has."""
-    if route.mode != "execute":
+    if route.mode == "ask":
         return ""
     say, commands = material.say, ", ".join(f"`{command}`" for command in material.checks)
     checklist = "\n".join(f"- [ ] {item}" for item in material.checklist)
@@ -143,7 +143,9 @@ def _checks(route: Route, material: Material) -> str:
 def _instructions(route: Route, material: Material) -> list[Claim]:
     registry, say = material.registry, material.say
     is_ruled_out = route.settled_by == CHOSEN or (route.mode_chosen and route.mode != "execute")
-    need = Need(route.task[:2000], route.settled_by == CHOSEN, is_ruled_out, material.uses)
+    need = Need(
+        route.task[:2000], route.settled_by == CHOSEN, is_ruled_out, material.uses, route.mode == "ask"
+    )
     claims = [_whole(say("several roles"))] if len(route.roles) > 1 else []
     for role in route.roles:
         if role.id in material.reader.roles:

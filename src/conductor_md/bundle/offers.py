@@ -7,6 +7,7 @@ from conductor_md.bundle.route import Route
 from conductor_md.bundle.wording import Wording
 from conductor_md.registry.registry import Member, Roster
 from conductor_md.routing.judging import CONFIDENT
+from conductor_md.routing.specialists import Specialists
 
 MENU_ROOM = 750
 GIST_BYTES = 110
@@ -24,12 +25,12 @@ def menu(leaders: Sequence[Member], roster: Roster, say: Wording) -> str:
     return say("menu", roles=names or "none", count=str(len(roster.active))) if roster.active else ""
 
 
-def near_misses(route: Route, leaders: Sequence[Member], roster: Roster, say: Wording) -> list[str]:
-    """A line for a likely role that the menu lacks, and one for a workflow that the task did not ask for."""
+def near_misses(route: Route, specialists: Specialists, roster: Roster, say: Wording) -> list[str]:
+    """A line for a likely role of a kind that the menu lacks, and one for a workflow that the task did not ask for."""
     lines = []
     if route.roles and not route.in_force().roles and route.confidence >= CONFIDENT:
         role = roster.get(route.roles[0].id)
-        if not role.item.generalist and role.id not in [leader.id for leader in leaders]:
+        if not role.item.generalist and not specialists.specialty(role):
             lines.append(say("closest role", id=role.id, description=gist(role.item.description)))
     if route.workflow and not route.workflow_asked and route.workflow_offered:
         lines.append(say("workflow exists", id=route.workflow))

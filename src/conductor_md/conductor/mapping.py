@@ -67,7 +67,10 @@ class Mapping(Base):
         from conductor_md.context.codemap.entries import describe, summary
 
         with self._map() as db:
-            told = {path: summary(describe(db, path, task), 2) for path in files[:5]} if db else {}
+            real = [path for path in files if os.path.isfile(self.root / path)][:5]
+            told = (
+                {path: summary(describe(db, path, task, only_fitting=True), 2) for path in real} if db else {}
+            )
             return [f"`{path}`: {'; '.join(parts)}" for path, parts in told.items() if parts]
         return []
 

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from conductor_md.bundle.route import Bundle, Route
     from conductor_md.bundle.wording import Wording
     from conductor_md.governance.policy import Rules
-    from conductor_md.registry.registry import Member
     from conductor_md.routing.judging import Meaning
     from conductor_md.routing.lessons import Lesson
     from conductor_md.routing.router import Router
@@ -143,7 +142,7 @@ class Routing(Governing, Knowing):
             wanted=route.context,
             in_chat=reader.has_task,
         )
-        offers = near_misses(route, self._leaders, self._registry.roles, self._say)
+        offers = near_misses(route, self._router(None).specialists, self._registry.roles, self._say)
         # A chat gets the menu when it starts.
         offers += [] if reader.has_task or acted.roles or route.settled_by else [self._menu()]
         material = self._material(extra)._replace(
@@ -164,11 +163,7 @@ class Routing(Governing, Knowing):
     def _menu(self) -> str:
         from conductor_md.bundle.offers import menu
 
-        return menu(self._leaders, self._registry.roles, self._say)
-
-    @property
-    def _leaders(self) -> list["Member"]:
-        return self._router(None).specialists.leaders()
+        return menu(self._router(None).specialists.leaders(), self._registry.roles, self._say)
 
     def _check_commands(self, rules: "Rules", files: Sequence[str]) -> list[str]:
         """The commands that would verify a change to *files*, or to any file if none is known."""

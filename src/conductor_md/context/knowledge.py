@@ -15,7 +15,7 @@ from conductor_md.project.words import terms
 
 FOLDER = "business"
 _PASSAGES = 6
-_BEARS, _BEARS_IF_COPIED = 0.7, 1.5
+_BEARS, _BEARS_IF_GENERAL, _BEARS_IF_COPIED = 0.7, 1.4, 2.1  # about one, two and three shared words
 
 
 class Note(NamedTuple):
@@ -97,7 +97,9 @@ class Knowledge:
             text, _, passages = self._pages[name]
             if name not in self._own:
                 scores = relevance(subject(task), [passage[2] for passage in passages])
-                text = _join(p[:2] for p, score in zip(passages, scores, strict=True) if score >= _BEARS)
+                text = _join(
+                    p[:2] for p, score in zip(passages, scores, strict=True) if score >= _BEARS_IF_GENERAL
+                )
             notes.append(Note(f"{FOLDER}/{name}", text))
         return [note for note in notes if note.text]
 

@@ -213,13 +213,10 @@ class Turns(Restoring):
         if task and not is_empty:  # a role can also come from an override, a hand-off or a failure
             loaded = [id for event in self._log.events("role_picked", last=1) for id in event.data["roles"]]
             task = task if set(task.roles) - {*reader.roles, *loaded} else None
-        menu = "" if turn.kind == "order" and not is_empty else self._unsent_menu(reader.sent)
-        texts = [
-            self._presence() if is_empty else "",
-            menu,
-            turn.reply.context,
-            task and self._restored(task, reader),
-        ]
+        # An order must work when the registry is broken, so the menu waits for the next prompt.
+        opening = [] if turn.kind == "order" else [self._presence(), self._unsent_menu(reader.sent)]
+        texts = [unless_sent(text, reader.sent) for text in opening]
+        texts += [turn.reply.context, self._restored(task, reader) if task else ""]
         reply = turn.reply._replace(context="\n".join(filter(None, texts)))
         return turn._replace(reply=reply, sent=task.roles if task else turn.sent)
 

@@ -18,7 +18,8 @@ class MappedFile(NamedTuple):
     tests: tuple[str, ...]
 
 
-def describe(db: sqlite3.Connection, path: str, task: str) -> MappedFile:
+def describe(db: sqlite3.Connection, path: str, task: str, *, only_fitting: bool = False) -> MappedFile:
+    """With *only_fitting*, the symbols that share no word with *task* are left out."""
     importers = search.importers(db, [path])
     dependents = tuple(other for other, kind in importers.items() if kind != "test")
     namesakes = _namesakes(db, path)
@@ -28,7 +29,9 @@ def describe(db: sqlite3.Connection, path: str, task: str) -> MappedFile:
     def closeness(test: str) -> tuple[bool, int, str]:
         return test not in namesakes, -len(near.intersection(re.findall(r"[^\W_]+", test))), test
 
-    return MappedFile(path, _symbols(db, path, task), dependents, tuple(sorted(tests, key=closeness)))
+    return MappedFile(
+        path, _symbols(db, path, task, only_fitting), dependents, tuple(sorted(tests, key=closeness))
+    )
 
 
 def summary(file: MappedFile, most: int) -> list[str]:
@@ -41,7 +44,7 @@ def summary(file: MappedFile, most: int) -> list[str]:
     ]
 
 
-def _symbols(db: sqlite3.Connection, path: str, task: str) -> tuple[tuple[str, int], ...]:
+def _symbols(db: sqlite3.Connection, path: str, task: str, only_fitting: bool) -> tuple[tuple[str, int], ...]:
     wanted, symbols = subject(task), search.symbols(db, path)
     starts = {term[:4] for term in wanted}
 
@@ -53,7 +56,7 @@ def _symbols(db: sqlite3.Connection, path: str, task: str) -> tuple[tuple[str, i
         words = set(word_terms(name))
         return len(wanted & words) ** 2 / (len(words) or 1)
 
-    return tuple(sorted(symbols, key=fit, reverse=True))
+    return tuple(sorted(filter(fit, symbols) if only_fitting else symbols, key=fit, reverse=True))
 
 
 def _namesakes(db: sqlite3.Connection, path: str) -> list[str]:
