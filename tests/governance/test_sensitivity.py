@@ -49,3 +49,9 @@ def test_a_command_counts_by_what_it_runs(chat):
     chat.say("apply the migration and deploy")
     assert chat.shell("git commit -m 'alembic migration for the deploy'") is None
     assert chat.shell("alembic upgrade head") == "deny"
+
+
+def test_a_follow_up_to_a_typo_fix_is_not_spared(chat):
+    chat.say("fix the typo in payments/refund.py")
+    chat.say("and make it round down too")
+    assert is_held(chat, "payments/refund.py")

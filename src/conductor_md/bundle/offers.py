@@ -26,7 +26,7 @@ def menu(leaders: Sequence[Member], roster: Roster, say: Wording) -> str:
 
 
 def near_misses(route: Route, specialists: Specialists, roster: Roster, say: Wording) -> list[str]:
-    """A line for a likely role of a kind that the menu lacks, and one for a workflow that the task did not ask for."""
+    """A line for a likely role of a kind that the menu lacks, and one for a workflow that may be wanted."""
     lines = []
     if route.roles and not route.in_force().roles and route.confidence >= CONFIDENT:
         role = roster.get(route.roles[0].id)

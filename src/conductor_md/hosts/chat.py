@@ -42,7 +42,8 @@ class Chat(Wording):
         """Whether *prompt* is one of the phrases that surely end a ban. One that ends in `*` may go on."""
         said = self._without_courtesy(_plain(prompt[:MAX_CHARS]))
         phrases = self._phrases("go ahead")
-        return said in phrases or said.startswith(tuple(p[:-1] for p in phrases if p.endswith("*")))
+        stems = tuple(phrase[:-1] for phrase in phrases if phrase.endswith("*"))
+        return said in phrases or ("?" not in said and said.startswith(stems))
 
     def only_agrees(self, prompt: str) -> bool:
         """Whether *prompt* is no more than "yes" or "thanks", which may answer any question."""

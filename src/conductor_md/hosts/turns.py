@@ -9,6 +9,7 @@ from conductor_md.conductor.tasks import Outcome
 from conductor_md.governance.decision import Decision, holds_of, standing
 from conductor_md.governance.grants import grant_for
 from conductor_md.hosts.chat import MARK
+from conductor_md.hosts.continuing import as_requested, current_of, moves
 from conductor_md.hosts.dialects import Reply
 from conductor_md.hosts.leftovers import close_if_left
 from conductor_md.hosts.payloads import Call
@@ -16,7 +17,7 @@ from conductor_md.hosts.restoring import Restoring
 from conductor_md.project.cache import short_key
 from conductor_md.routing.editor import typed
 from conductor_md.routing.overrules import CHOSEN
-from conductor_md.routing.selection import Current, Request
+from conductor_md.routing.selection import Request
 
 if TYPE_CHECKING:
     from conductor_md.bundle.route import Route
@@ -120,26 +121,22 @@ class Turns(Restoring):
 
     def _route_in_chat(self, prompt: str) -> "Route":
         task, said = self._latest_task(), typed(prompt).text
-        current = task and self._current(task)
+        current = task and current_of(task, is_step=self._is_step(task))
         if current and self._chat.goes_ahead(said):
             route = self._route(Request(prompt, mode="execute", current=current))
             return route._replace(turn="continue", mode_chosen=False)
         route = self._route(Request(prompt, current=current))
         if current and current.banned and self._chat.only_agrees(said):
             return route._replace(turn="continue", mode=current.mode, mode_chosen=True)
-        return route if self.level() == "automatic" else _as_requested(route)
-
-    def _current(self, task: "Task") -> Current:
-        banned = task.grant.enforced and not self._is_step(task)
-        # A reviewer that the user chose bans changes as that mode would.
-        mode = "review" if banned and task.mode == "execute" else task.mode
-        return Current(task.text, mode, task.roles, banned, task.status == "NEEDS_CONTEXT")
+        return route if self.level() == "automatic" else as_requested(route)
 
     def _turn(self, route: "Route", reader: Reader) -> Turn:
         task = self._latest_task()
-        if route.turn == "new":
+        # A typo fix is spared the three questions, so no other change may pass for a part of it.
+        outgrows = task and task.trivial and route.turn == "continue" and route.chat_mode == "execute"
+        if route.turn == "new" or (outgrows and self._rules().questions != "off"):
             return self._begun(route, reader)
-        if task is None or (route.turn == "none" and not _moves(route.in_force(), task)):
+        if task is None or (route.turn == "none" and not moves(route.in_force(), task)):
             return Turn("off-topic" if route.kind == "off-topic" else "chat")
         if task.status not in ("OPEN", "BLOCKED") and not task.parent and not self._is_step(task):
             task = self.resume(task.id).task or task
@@ -172,7 +169,7 @@ class Turns(Restoring):
 
     def _change_mode(self, task: "Task", route: "Route", reader: Reader) -> Reply:
         """Move *task* to the mode of a follow-up, and give the one line that the agent needs, if any."""
-        if not _moves(route, task):
+        if not moves(route, task):
             return Reply()
         executes, roster = route.mode == "execute", self._registry.roles
         reading = [id for id in task.roles for role in roster.find(id) if role.item.read_only]
@@ -238,22 +235,6 @@ class Turns(Restoring):
         if claimed:
             return self.finish(claimed, summary=_summary(said), cheap=True, call=call)
         return Outcome(task.id, verdict.status, verdict.reasons)
-
-
-def _moves(route: "Route", task: "Task") -> bool:
-    """Whether *route* has another mode than *task*, or begins or ends a ban."""
-    return route.mode != task.mode or (route.mode_chosen and route.mode != "execute") != task.grant.enforced
-
-
-def _as_requested(route: "Route") -> "Route":
-    """*route* with only what the user asked for in so many words."""
-    chosen = route.settled_by == CHOSEN
-    return route._replace(
-        acts=chosen,
-        instead=(),
-        settled_by=route.settled_by if chosen else "",
-        workflow=route.workflow if route.workflow_why == CHOSEN else None,
-    )
 
 
 def _claimed(said: str) -> str | None:
