@@ -231,3 +231,16 @@ def test_meaning_finds_a_file_that_shares_no_word(shop):
         pytest.skip(str(error))
     assert named(shop, "outgoing email bounces") == []
     assert named(shop, "outgoing email bounces", "--semantic")[0] == "shop/mailer.py"
+
+
+def test_a_bundle_quotes_the_lines_that_share_rare_words_and_hides_their_secrets(repo):
+    repo.write(".conductor/settings.md", "---\nformat: 1\n---\n")
+    for number in range(20):
+        repo.write(f"shop/part{number}.py", "def price(order):\n    return order.total\n")
+    key = "AKIA" + "QWERTYUIOPASDFGH"
+    repo.write("shop/post.py", "x = 1\n" * 30 + f"courier_timeout = parcel_weight('{key}')\n")
+    assert repo.run("map", "courier").code == 0
+    text = repo.run("bundle", "the courier times out on a heavy parcel weight").out
+    assert "- `shop/post.py:31`: courier_timeout = parcel_weight(" in text
+    assert key not in text
+    assert "share the task's words" not in repo.run("bundle", "return the order total as the price").out

@@ -9,10 +9,11 @@ from conductor_md.bundle.pieces import Piece, join
 from conductor_md.bundle.wording import Wording
 from conductor_md.context.relevance import subject
 from conductor_md.registry.model import BUILT_IN, PROJECT, Part
-from conductor_md.registry.registry import Member
+from conductor_md.registry.registry import Member, Roster
 
 # The least and the most lines, and the most bytes.
 GUESSED, CHOSEN, OWN = (5, 8, 1100), (18, 18, 2000), (60, 60, 3000)
+LIBRARY_LINES, LIBRARY_BEARING = 3, 1.5
 LONGEST_LINE = 400
 _ITEM = re.compile(r"(?m)^ {0,3}(?:[-*+]|\d+[.)]) +(?:\[[ x]\] )?")
 
@@ -27,7 +28,7 @@ class Need(NamedTuple):
     is_question: bool = False
 
 
-def role_piece(role: Member, name: str, need: Need, say: Wording) -> Piece:
+def role_piece(role: Member, roster: Roster, name: str, need: Need, say: Wording) -> Piece:
     heading, library = f"## Role: {name} ({role.id})", role.library.source.name
     parts = _without_persona(role.parts(), say.words("sections dropped first"))
     least, most, usual = OWN if library == PROJECT else CHOSEN if need.chosen else GUESSED
@@ -36,6 +37,14 @@ def role_piece(role: Member, name: str, need: Need, say: Wording) -> Piece:
     every = list(_lines(parts, say))
     lines = [(text, rank) for text, rank in every if _is_apt(text, need, say, any_stack=library == PROJECT)]
     order = _by_worth(lines, need.task, least)[:most]
+    replaced = [roster.by_id[id] for id, new in roster.successors.items() if new.id == role.id]
+    if replaced and library != PROJECT and not need.chosen:
+        # A library's general lines are about some other project. The built-in role's hold for any.
+        order = _by_worth(lines, need.task, 0, LIBRARY_BEARING)[:LIBRARY_LINES]
+        basics = _lines(_without_persona(replaced[0].parts(), ()), say)
+        basics_kept = [line for line in basics if _is_apt(line[0], need, say, any_stack=False)]
+        order = [*(len(lines) + n for n in _by_worth(basics_kept, need.task, least)[:most]), *order]
+        lines += basics_kept
     # What a team wrote for itself is sent as they wrote it, examples included.
     own = join(heading, *(nested(part, 2).text for part, _ in parts))
     is_whole = library == PROJECT and len(lines) == len(every)
@@ -98,7 +107,7 @@ def _is_apt(line: str, need: Need, say: Wording, *, any_stack: bool) -> bool:
     return all(name in need.task.lower() or need.uses(name) for name in foreign)
 
 
-def _by_worth(lines: Sequence[tuple[str, int]], task: str, least: int) -> list[int]:
+def _by_worth(lines: Sequence[tuple[str, int]], task: str, least: int, enough: float = 1) -> list[int]:
     """The lines that share words with *task*, the rarer the better, and enough others to make *least*."""
     # A stem may end in a letter that the word lacks, as "retri" does.
     starts = [f" {term[:-1] if len(term) > 4 else term}" for term in sorted(subject(task)) if len(term) > 2][
@@ -111,4 +120,4 @@ def _by_worth(lines: Sequence[tuple[str, int]], task: str, least: int) -> list[i
         for n in numbers:
             bearing[n] += 1 / len(numbers)
     order = sorted(range(len(lines)), key=lambda n: -min(bearing[n], 2) - 0.6 * lines[n][1])
-    return [n for place, n in enumerate(order) if place < least or bearing[n] >= 1]
+    return [n for place, n in enumerate(order) if place < least or bearing[n] >= enough]

@@ -14,6 +14,7 @@ from conductor_md.context.knowledge import Note
 from conductor_md.project.errors import ConductorError
 from conductor_md.registry.registry import Registry
 from conductor_md.routing.overrules import CHOSEN
+from conductor_md.routing.procedures import READS_LIKE
 from conductor_md.routing.router import NOTHING_FITS
 
 HEADING = "# Conductor"
@@ -151,7 +152,9 @@ def _instructions(route: Route, material: Material) -> list[Claim]:
         if role.id in material.reader.roles:
             claims.append(_whole(join(f"## Role: {role.name} ({role.id})", say("role known"))))
         else:
-            claims.append((role_piece(registry.roles.get(role.id), role.name, need, say), ROLE_WEIGHT))
+            claims.append(
+                (role_piece(registry.roles.get(role.id), registry.roles, role.name, need, say), ROLE_WEIGHT)
+            )
         chain = ", then ".join([*role.fallbacks, "the user"])
         claims.append(
             _whole(unless_sent(say("fallbacks", role=role.name, chain=chain), material.reader.sent))
@@ -164,6 +167,8 @@ def _instructions(route: Route, material: Material) -> list[Claim]:
         )
         claims.append(_whole(join(*(unless_sent(text, material.reader.sent) for text in own))))
     if route.workflow:
-        workflow = registry.workflows.get(route.workflow)
-        claims.append((workflow_piece(workflow, registry.workflows, material.root, say), WORKFLOW_WEIGHT))
+        workflow, named = registry.workflows.get(route.workflow), route.workflow_why != READS_LIKE
+        claims.append(
+            (workflow_piece(workflow, registry.workflows, material.root, say, named=named), WORKFLOW_WEIGHT)
+        )
     return claims

@@ -46,7 +46,8 @@ def task_piece(task: str, most: int) -> Piece:
     return fit
 
 
-def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording) -> Piece:
+def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording, *, named: bool) -> Piece:
+    """One that lacks its programs gives way to the built-in one, unless someone *named* it."""
     if workflow.item.has_engine:
         text = join(f"## Workflow: {workflow.id}", workflow.item.description, say("engine", id=workflow.id))
         return either(text)
@@ -56,6 +57,8 @@ def workflow_piece(workflow: Member, roster: Roster, root: Path, say: Wording) -
     if references.missing:
         notices.append(say("programs missing", library=source.name, programs=listed(references.missing, 70)))
         if instead := _built_in(workflow, roster):
+            if not named:
+                return workflow_piece(roster.by_id[instead], roster, root, say, named=True)
             notices.append(say("built-in instead", id=instead))
     heading = join(f"## Workflow: {workflow.id}", " ".join(notices))
     texts = [join(*(nested(part, 2).text for part in step.parts)) for step in steps]

@@ -95,6 +95,7 @@ class Knowing(Recording, Mapping):
             recalled = self._recall(task, files, roles, self._log.session if in_chat else "")
             notes.append(Note("Earlier decisions and outcomes", _bullets(recalled)))
             notes.append(Note("Likely files", _bullets(self._describe_files(task, files) if files else ())))
+            notes.append(Note("Lines that share the task's words", _bullets(self._leads(task))))
         notes += knowledge.passages(task, loaded, everything=mode == "plan")
         notes += knowledge.checklists(task, capabilities, loaded) if mode != "ask" else ()
         missing = (name for name, note in asked.items() if isinstance(note, Problem))

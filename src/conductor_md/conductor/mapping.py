@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from conductor_md.context.codemap.entries import MappedFile
 
+LEAD_CHARS = 110
+
 
 class Mapping(Base):
     def map(self, task: str = "", *, paths: Sequence[str] = (), limit: int = 5) -> list["MappedFile"]:
@@ -72,6 +74,17 @@ class Mapping(Base):
                 {path: summary(describe(db, path, task, only_fitting=True), 2) for path in real} if db else {}
             )
             return [f"`{path}`: {'; '.join(parts)}" for path, parts in told.items() if parts]
+        return []
+
+    def _leads(self, task: str) -> list[str]:
+        """A few lines of the project that share rare words with *task*, each with its place."""
+        from conductor_md.context.codemap.leads import leads
+        from conductor_md.project.secrets import load_secrets
+
+        with self._map() as db:
+            if found := db and leads(self.root, db, task):
+                redact = load_secrets(self._project).redact
+                return [f"`{lead.path}:{lead.line}`: {redact(lead.text)[:LEAD_CHARS]}" for lead in found]
         return []
 
     @contextmanager

@@ -158,7 +158,7 @@ class Tasks(Routing, Verifying, Following):
             raise ConductorError(f"only the user may change this task's role ({task.settled_by})")
         may_forbid = bool(task and task.grant.enforced)
         need = Need(task.text if task else "", True, may_forbid, self._router(None).stacks.uses)
-        return Loaded(role.id, (), role_piece(role, role.item.name, need, say)(MAX_CHARS))
+        return Loaded(role.id, (), role_piece(role, roster, role.item.name, need, say)(MAX_CHARS))
 
     def _describe(
         self,

@@ -18,6 +18,7 @@ OVER_NO_WORKFLOW = 1.15
 OVER_ORDINARY_WORK = 0.34
 FEWEST_TEXTS = 50
 SPELT_OUT = 0.75  # of a request's terms that the workflow's description must have
+READS_LIKE = "the task reads like a request for this procedure"
 
 
 class Fit(NamedTuple):
@@ -71,7 +72,7 @@ class Procedures:
             return None
         workflow = self._roster.active[best]
         asked = not workflow.cards and any(self._spells_out(text, workflow) for text in statements)
-        return Fit(workflow, "the task reads like a request for this procedure", asked)
+        return Fit(workflow, READS_LIKE, asked)
 
     def score(self, query: Query) -> tuple[list[float], float]:
         """Each workflow's score, and that of wanting none."""

@@ -41,10 +41,8 @@ def rank(db: sqlite3.Connection, task: str, limit: int) -> list[Hit]:
     """The files that share most with *task*, best first."""
     task = task[:MAX_TASK_CHARS]
     wanted = _query(task)
-    (total,) = db.execute("SELECT count(*) FROM files").fetchone()
-    counted = "SELECT value, (SELECT count(*) FROM postings WHERE term = value) FROM json_each(?)"
-    counts = dict(db.execute(counted, (_json(list(wanted)),)))
-    worth = {t: wanted[t] * math.log((total + 1) / (max(n, 1) + 0.5)) for t, n in counts.items()}
+    total, counts = _counts(db, wanted)
+    worth = {term: wanted[term] * _rarity(count, total) for term, count in counts.items()}
     present = sorted((term for term in wanted if counts[term]), key=counts.__getitem__)[:_MAX_TERMS]
     # The rarer terms find the candidates; the common ones, which cost most to read, only reorder them.
     read = pairwise(accumulate((counts[term] for term in present), initial=0))
@@ -64,6 +62,27 @@ def rank(db: sqlite3.Connection, task: str, limit: int) -> list[Hit]:
         Hit(path, kind, score, sum(about.get(term, 0) for term in held.split()) / whole)
         for path, kind, score, held in rows
     ]
+
+
+def rarities(db: sqlite3.Connection, terms: Iterable[str]) -> dict[str, float]:
+    """How telling each of *terms* is that some file has."""
+    total, counts = _counts(db, terms)
+    return {term: _rarity(count, total) for term, count in counts.items() if count}
+
+
+def greatest_rarity(db: sqlite3.Connection) -> float:
+    return _rarity(1, _counts(db, ())[0])
+
+
+def _counts(db: sqlite3.Connection, terms: Iterable[str]) -> tuple[int, dict[str, int]]:
+    """The number of files, and of those that have each term."""
+    (total,) = db.execute("SELECT count(*) FROM files").fetchone()
+    counted = "SELECT value, (SELECT count(*) FROM postings WHERE term = value) FROM json_each(?)"
+    return total, dict(db.execute(counted, (_json(list(terms)),)))
+
+
+def _rarity(count: int, total: int) -> float:
+    return math.log((total + 1) / (max(count, 1) + 0.5))
 
 
 def _query(task: str) -> dict[str, float]:
