@@ -21,7 +21,7 @@ MOST_TERMS = 14
 MOST_HITS = 60  # of one term in one file; more than that tells nothing about a line
 NEAR, NEARBY_WORTH = 4, 0.5  # lines to each side, and what a term counts for there
 LEAST_SHARE, NEAR_BEST = 0.22, 0.75
-LEAST_WORTH = 1.35  # as a multiple of a term that only one file has
+LEAST_WORTH = 1.1  # as a multiple of a term that only one file has
 LONGEST_LINE = 300
 
 
@@ -33,7 +33,7 @@ class Lead(NamedTuple):
 
 
 def leads(root: Path, db: sqlite3.Connection, task: str) -> list[Lead]:
-    """The best line of each of the few best files: code, then tests, then prose."""
+    """The best lines of the few best files: code, then tests, then prose."""
     task = task[:MAX_TASK_CHARS]
     names = {name.lower() for name in search.identifiers(task)}
     rarity = search.rarities(db, [*subject(task), *names])
@@ -46,12 +46,14 @@ def leads(root: Path, db: sqlite3.Connection, task: str) -> list[Lead]:
     hits, found = search.rank(db, task, FILES_RANKED), []
     for kind, count in FILES_READ.items():
         paths = [hit.path for hit in hits if hit.kind == kind][:count]
-        best = sorted((lead for path in paths for lead in _best_line(root, path, worth, names)), reverse=True)
+        best = sorted(
+            (lead for path in paths for lead in _best_lines(root, path, worth, names)), reverse=True
+        )
         found += [lead for lead in best[: MOST[kind]] if lead.score >= max(least, NEAR_BEST * best[0].score)]
     return found
 
 
-def _best_line(root: Path, name: str, worth: dict[str, float], names: set[str]) -> Iterator[Lead]:
+def _best_lines(root: Path, name: str, worth: dict[str, float], names: set[str]) -> Iterator[Lead]:
     path = root / name
     if inside(root, path) != name or not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return  # the map is older than the file
@@ -65,9 +67,11 @@ def _best_line(root: Path, name: str, worth: dict[str, float], names: set[str]) 
             return 0
         return sum(worth[term] * (1 if term in held[number] else NEARBY_WORTH) for term in sorted(nearby))
 
-    if held and score(best := max(sorted(held), key=score)):
-        text = " ".join(lines[best].split())
-        yield Lead(score(best), name, best + 1, text)
+    ranked = sorted(held, key=lambda number: (-score(number), number))
+    # A second place in the same file is often the one that decides, beside a comment that explains.
+    apart = [number for number in ranked if abs(number - ranked[0]) > 3 * NEAR]
+    for number in filter(score, [*ranked[:1], *apart[:1]]):
+        yield Lead(score(number), name, number + 1, " ".join(lines[number].split()))
 
 
 def _terms_by_line(lines: Sequence[str], terms: Sequence[str]) -> dict[int, set[str]]:
