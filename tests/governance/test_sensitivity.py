@@ -55,3 +55,12 @@ def test_a_follow_up_to_a_typo_fix_is_not_spared(chat):
     chat.say("fix the typo in payments/refund.py")
     chat.say("and make it round down too")
     assert is_held(chat, "payments/refund.py")
+
+
+def test_lines_that_an_edit_removes_count(chat):
+    old = "if not user.is_superuser: require_password(user)"
+    chat.repo.write("app.py", old)
+    chat.say("tidy this up")
+    assert "permissionDecision" in chat.tool(
+        "Edit", {"file_path": "app.py", "old_string": old, "new_string": ""}
+    )

@@ -198,3 +198,52 @@ def test_a_new_chat_closes_what_was_left_and_recaps_the_rest_in_two_lines(chat):
     assert ("lists invoices" in work, "git push --force" in waiting) == (True, True)
     assert chat.status["task"]["status"] == "OPEN"
     assert_valid_logs(chat.repo)
+
+
+def test_a_command_that_changes_nothing_leaves_the_chat_where_it_was(chat):
+    chat.say("@backend list the invoices, but don't change anything")
+    chat.say("/my-notes")
+    chat.stop("Noted.")
+    chat.say("why is that?")
+    assert (roles(chat), chat.write("app.py")) == (["core/backend"], "deny")
+    chat.say("/speckit.implement")
+    assert chat.write("app.py") is None
+    chat.say("go on")
+    assert chat.write("app.py") is None
+    assert_valid_logs(chat.repo)
+
+
+@pytest.mark.parametrize("reply", ["update the plan to include tests", "add a limit to the plan", "继续"])
+def test_work_on_the_plan_itself_keeps_the_ban(chat, reply):
+    chat.say("plan: add sorting")
+    chat.say(reply)
+    assert chat.write("app.py") == "deny"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "decision"),
+    [
+        ("hello. don't change anything", "deny"),
+        ("/audit don't change anything", "deny"),
+        ("if you find a bug, don't change anything", "deny"),
+        ("if the item is missing, don't change anything and return 404", None),
+        ("Plan:\n1. add a column\n2. migrate\nImplement it now", None),
+    ],
+)
+def test_what_counts_as_a_ban(chat, prompt, decision):
+    chat.say(prompt)
+    assert chat.write("app.py") == decision
+
+
+def test_a_pause_ends_at_the_level_that_the_chat_had(chat):
+    for order in ("conductor on request", "pause conductor for now"):
+        chat.say(order)
+    assert "On request" in chat.say("resume conductor")
+
+
+def test_a_turn_that_was_cut_short_is_recapped_once(chat):
+    chat.say(TASK)
+    chat.write("app.py")
+    assert "lists invoices" in started(chat)
+    Chat(chat.repo, session="two").say("hello")
+    assert "lists invoices" not in started(chat, "three")

@@ -16,7 +16,6 @@ def test_a_task_is_recorded_and_its_bundle_fits_the_cap(chat):
     "prompt", ["thanks!", "hello", "", "yes", "<task-notification>fix the build</task-notification>"]
 )
 def test_small_talk_and_machine_messages_inject_nothing(chat, prompt):
-    chat.reply("start")
     assert chat.reply("prompt", prompt=prompt) == {}
 
 
@@ -185,7 +184,6 @@ def test_the_blast_radius_is_answered_in_the_words_that_it_offers(chat, choice, 
 
 
 def test_a_slash_command_of_the_host_gets_no_role_and_still_meets_the_gates(chat):
-    chat.reply("start")
     assert chat.say("/commit the invoice code") == ""
     assert chat.status["task"]["roles"] == []
     assert chat.shell("git push --force") == "ask"

@@ -33,6 +33,8 @@ def test_a_dry_run_gives_its_guess_and_says_what_a_chat_does(repo):
         "upgrade @database/client",
         "move the helper into @backend",
         "@docs is out of date",
+        "@data is undefined in my component",
+        "don't use @security, just fix the typo",
     ],
 )
 def test_a_file_a_decorator_or_a_package_chooses_no_role(repo, task):
@@ -62,6 +64,9 @@ def test_a_hosts_own_name_is_no_mistake():
         ("how do I use the ship workflow?", None),
         ("don't open a PR yet, just rename the helper", None),
         ("push it", None),
+        ("should I use the tdd workflow?", None),
+        ("yesterday I tried to use the tdd workflow; add sorting", None),
+        ("用 tdd 工作流添加排序", "core/tdd"),
         ("do not deploy the service to production, only fix the typo", None),
         ("never go live on a Friday", None),
         ("rename the go live button", None),

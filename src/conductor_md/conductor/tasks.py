@@ -189,6 +189,7 @@ class Tasks(Routing, Verifying, Following):
             "roles": roles,
             "why": route.roles[0].why if roles else "",
             "settled_by": route.settled_by,
+            "is_command": route.kind == "command",
             "fallbacks": chain,
             "workflow": route.workflow,
             "paths": route.paths,

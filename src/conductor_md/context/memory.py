@@ -125,5 +125,6 @@ def _outcomes(log: Log, fragments: Sequence[str], seen: str) -> Iterator[Memory]
         changed = ended.get("files", [])
         id, at, asked, summary = task["id"], task["at"], task["text"][:160], task.get("summary", "")
         if changed or (not ended.get("left") and (summary or task["status"] != "DONE")):
-            line = f'Task {id} ({at[:10]}), "{asked}", ended {task["status"]}. {summary}'
+            how = f"changed {', '.join(changed[:3])}" if ended.get("left") else f"ended {task['status']}"
+            line = f'Task {id} ({at[:10]}), "{asked}", {how}. {summary}'
             yield Memory(id, at, line, f"{asked} {summary}", changed, task.get("roles", ()), False)

@@ -1,5 +1,7 @@
 """Closing the tasks that a chat has left, and finding those that are really unfinished."""
 
+from typing import Any
+
 from conductor_md.session.log import Log
 from conductor_md.session.state import Task
 
@@ -21,7 +23,7 @@ def close_if_left(log: Log, task: Task, *, elsewhere: bool = False) -> bool:
         elsewhere and events[-1].type != "turn_ended"
     ):
         return False
-    last = next((data for data in reversed(ours) if "status" in data), ours[-1])
+    last = _last_turn(own, task)
     held = any(hold["decision"] == "deny" for hold in task.holds) and not task.cleared
     if held or last.get("status") == "FAILED" or any(sub.status == "OPEN" for sub in log.subtasks(task.id)):
         return False
@@ -31,16 +33,25 @@ def close_if_left(log: Log, task: Task, *, elsewhere: bool = False) -> bool:
     return True
 
 
+def _last_turn(own: Log, task: Task) -> dict[str, Any]:
+    ended = (event.data for event in reversed(own.events("turn_ended", last=EVENTS_READ)))
+    return next((data for data in ended if data["task"] == task.id), {})
+
+
 def unfinished(log: Log) -> list[Task]:
     """What other chats have not finished, the latest first. Whatever else they left open is closed."""
     waiting = {request["task"] for request in log.open("request")}
-    found = []
+    latest, found = [event.session for event in log.across("prompt_received", last=1)], []
     for fact in [fact for fact in log.open("task") if fact["session"] != log.session][-TASKS_READ:]:
         with log.locked():
             task = log.task(fact["id"])
             if task is None or (task.id not in waiting and close_if_left(log, task, elsewhere=True)):
                 continue
-        has_begun = task.written or task.failures or task.handoff or task.criteria
+        # A turn that was cut short is news for the next chat only.
+        has_begun = (
+            (task.written and task.session in latest) or task.failures or task.handoff or task.criteria
+        )
+        has_begun = has_begun or _last_turn(log.of(task.session), task).get("status") == "FAILED"
         if has_begun or not log.of(task.session).events("prompt_received", last=1):
             found.append(task)
     return found[::-1]

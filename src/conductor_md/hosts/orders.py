@@ -34,7 +34,10 @@ class Orders(Tasks, Guarding):
     def _set_level(self, verb: str) -> str:
         now, usual = self.level(), self._settings.level
         level = {"pause": "off", "on request": "on-request", "automatic": "automatic"}.get(verb)
-        level = level or (now if now != "off" else usual if usual != "off" else "automatic")
+        earlier = [
+            event.data["level"] for event in self._log.events("pause_changed") if "level" in event.data
+        ]
+        level = level or next(each for each in (now, *earlier[-1:], usual, "automatic") if each != "off")
         if level != now and level == "off":
             self.pause(everywhere=False)
         elif level != now:

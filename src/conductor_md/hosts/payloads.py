@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 _SHELL_KEYS = ("command", "cmd", "command_line")
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "dirPath")
 _MOVE_KEYS = ("source", "destination")
-_TEXT_KEYS = ("content", "new_string", "newString", "new_str", "file_text", "code_edit", "new_source", "code")
+_OLD_KEYS = ("old_string", "oldString", "old_str")
+_NEW_KEYS = ("content", "new_string", "newString", "new_str", "file_text", "code_edit", "new_source", "code")
 _WRITING = ("write", "edit", "create", "replace", "insert", "delete", "remove", "move", "rename", "patch")
 _PATCH_LINES = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 
@@ -94,8 +95,13 @@ def _patched(patch: str) -> list[str]:
 
 
 def _written(arguments: dict[str, Any]) -> str:
-    """The text that an edit puts into its files."""
+    """The text that an edit puts into its files, and after a `-` each line that it takes out."""
     edits = (each for key in ("edits", "replacements") for each in arguments.get(key) or ())
-    texts = [_text(part, *_TEXT_KEYS) for part in (arguments, *edits) if isinstance(part, dict)]
-    patch = _text(arguments, "command", "input", "patch", "patchText").split("\n")
-    return "\n".join([*texts, *(line[1:] for line in patch if line[:1] == "+")]).strip()
+    parts = [part for part in (arguments, *edits) if isinstance(part, dict)]
+    new = [line for part in parts for line in _text(part, *_NEW_KEYS).split("\n")]
+    old = dict.fromkeys(
+        line for part in parts for line in _text(part, *_OLD_KEYS).split("\n") if line.strip()
+    )
+    kept, patch = set(new), _text(arguments, "command", "input", "patch", "patchText").split("\n")
+    patched = (line.removeprefix("+") for line in patch if line[:1] in ("+", "-"))
+    return "\n".join([*new, *(f"-{line}" for line in old if line not in kept), *patched]).strip()

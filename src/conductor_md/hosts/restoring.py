@@ -43,7 +43,7 @@ class Restoring(Orders):
         self._log.touch()
         reply, known, task = self.greet() if restore else Reply(), [], self._latest_task()
         if restore and not self.is_paused():
-            restored = self._restored(task, Reader(has_task=True)) if task else ""
+            restored = self._restored(task, Reader(has_task=True)) if task and not task.is_command else ""
             reply = Reply("\n".join(filter(None, [reply.context, self._unsent_menu(()), restored])))
             known = list(task.roles) if task else []
         data = {"known": known, "sent": keys_of(reply.context)}

@@ -120,7 +120,7 @@ class Turns(Restoring):
         return False
 
     def _route_in_chat(self, prompt: str) -> "Route":
-        task, said = self._latest_task(), typed(prompt).text
+        task, said = self._task_to_go_on(), typed(prompt).text
         current = task and current_of(task, is_step=self._is_step(task))
         if current and self._chat.goes_ahead(said):
             route = self._route(Request(prompt, mode="execute", current=current))
@@ -130,21 +130,38 @@ class Turns(Restoring):
             return route._replace(turn="continue", mode=current.mode, mode_chosen=True)
         return route if self.level() == "automatic" else as_requested(route)
 
-    def _turn(self, route: "Route", reader: Reader) -> Turn:
+    def _task_to_go_on(self) -> "Task | None":
+        """The latest task. Another tool's command that changed no file leaves the chat where it was."""
         task = self._latest_task()
+        if task and task.is_command and not task.written and not task.grant.enforced:
+            return next(
+                (each for each in reversed(self._log.tasks()) if not each.is_command or each.written), task
+            )
+        return task
+
+    def _turn(self, route: "Route", reader: Reader) -> Turn:
+        task = self._task_to_go_on()
         # A typo fix is spared the three questions, so no other change may pass for a part of it.
         outgrows = task and task.trivial and route.turn == "continue" and route.chat_mode == "execute"
         if route.turn == "new" or (outgrows and self._rules().questions != "off"):
             return self._begun(route, reader)
-        if task is None or (route.turn == "none" and not moves(route.in_force(), task)):
+        is_back = task is not None and task != self._latest_task()
+        if task is None or (route.turn == "none" and not (is_back or moves(route.in_force(), task))):
             return Turn("off-topic" if route.kind == "off-topic" else "chat")
-        if task.status not in ("OPEN", "BLOCKED") and not task.parent and not self._is_step(task):
+        if (command := self._log.task()) and command.is_command and command.id != task.id:
+            close_if_left(self._log, command)
+        if (
+            task.status != "BLOCKED"
+            and not task.parent
+            and not self._is_step(task)
+            and task != self._log.task()
+        ):
             task = self.resume(task.id).task or task
         reply = Reply() if self._is_step(task) else self._change_mode(task, route.in_force(), reader)
         return Turn("follow-up", reply, task.id)
 
     def _begun(self, route: "Route", reader: Reader) -> Turn:
-        before = self._latest_task()
+        before = self._task_to_go_on()
         if left := self._log.task():
             close_if_left(self._log, left)
         acted = route.in_force()
@@ -210,9 +227,10 @@ class Turns(Restoring):
         if task and not is_empty:  # a role can also come from an override, a hand-off or a failure
             loaded = [id for event in self._log.events("role_picked", last=1) for id in event.data["roles"]]
             task = task if set(task.roles) - {*reader.roles, *loaded} else None
-        # An order must work when the registry is broken, so the menu waits for the next prompt.
-        opening = [] if turn.kind == "order" else [self._presence(), self._unsent_menu(reader.sent)]
-        texts = [unless_sent(text, reader.sent) for text in opening]
+        # The menu waits for a prompt of ours that is work. An order must work when the registry is broken.
+        working = self._log.task() if turn.kind in ("task", "follow-up") else None
+        menu = self._unsent_menu(reader.sent) if working and not working.is_command else ""
+        texts = [unless_sent(self._presence(), reader.sent), menu] if menu else []
         texts += [turn.reply.context, self._restored(task, reader) if task else ""]
         reply = turn.reply._replace(context="\n".join(filter(None, texts)))
         return turn._replace(reply=reply, sent=task.roles if task else turn.sent)

@@ -19,12 +19,18 @@ class Mode(NamedTuple):
     in_chat: str = ""
 
 
-def turn_of(forecast: Forecast, current: Current | None, picks: Sequence[Pick], fit: Fit | None) -> Turn:
+def turn_of(
+    forecast: Forecast, reading: Reading, current: Current | None, picks: Sequence[Pick], fit: Fit | None
+) -> Turn:
     ours = current.roles if current else ()
     others = [pick for pick in picks if pick.sure and pick.role and pick.role.id not in ours]
     if (fit and fit.asked) or any(pick.why == CHOSEN for pick in others):
         return "new"
     turn = forecast.turn(current, another_role=bool(others))
+    if turn == "none" and (reading.no_changes or reading.mode):  # a ban needs a task to hold for
+        return "continue" if current else "new"
+    if not any(map(str.isalnum, reading.typed)):
+        return "continue" if current else "none"
     by_rule = any(pick.settled for pick in others) and (turn == "none" or forecast.new >= NEW_TASK_BY_RULE)
     return "new" if by_rule else turn
 

@@ -55,6 +55,6 @@ def _leading(text: str) -> tuple[str, str, str] | None:
 def _trailing(text: str) -> tuple[str, str, str] | None:
     tag = text[text.rfind("</") + 2 : -1] if text.endswith(">") else ""
     if 0 < len(tag) < 60 and re.fullmatch(_TAGS, tag):
-        rest, opened, inside = text.partition(f"\n<{tag}>")
+        rest, opened, inside = text.partition(f"<{tag}>" if tag.startswith("ide") else f"\n<{tag}>")
         return (tag, inside, rest) if opened else None
     return None

@@ -62,7 +62,7 @@ class Forecast(NamedTuple):
 
     def asks_for_change(self, reading: Reading) -> bool:
         needed = ASKS_FOR_CHANGE_BY_ORDER if reading.orders else ASKS_FOR_CHANGE
-        return bool(reading.requests) and self.change >= needed
+        return bool(reading.requests) and not reading.edits_the_answer and self.change >= needed
 
     def turn(self, current: Current | None, *, another_role: bool) -> Turn:
         """*another_role* is whether the prompt speaks for a role that the *current* task does not have."""

@@ -31,11 +31,13 @@ TAKES_A_THING = "comes before a thing"
 NAMES_CODE = "follows the name of some code"
 POINTS = "points at the open file"
 POLITE = "asks politely"
+ANSWER = "changes only the answer"
+CONDITION = "starts a condition"
 _LEAD_INS = (OPENING, NEW_PART, AND, POLITE)
 _HEADINGS = (
     *(EXCLUDES_REST, EXCLUDES_CLAUSE, NO_CHANGES, NO_CHANGES_CLAUSE, LIMITS_BAN, NEW_PART, REQUEST, OPENING),
     *(AND, THING, EXCLUDES_BRIEFLY, NO_CODE_CHANGES, NOT_CODE, ORDER, SUBJECT),
-    *(NEGATES, INVOKES, ADDRESSES, TAKES_A_THING, NAMES_CODE, POINTS, POLITE),
+    *(NEGATES, INVOKES, ADDRESSES, TAKES_A_THING, NAMES_CODE, POINTS, POLITE, ANSWER, CONDITION),
     *(f"chooses {mode}" for mode in MODES),
 )
 Phrases = dict[str, dict[str, list[list[str]]]]
@@ -55,6 +57,8 @@ class Language:
 
     def without_lead_in(self, statement: str) -> str:
         """*statement* from where its request starts, as after "ok, could you"."""
+        while statement.startswith("@"):
+            statement = statement.partition(" ")[2]
         said, at = words(statement), 0
         while length := max(self.length_at(heading, said, at) for heading in _LEAD_INS):
             at += length

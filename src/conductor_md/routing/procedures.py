@@ -45,11 +45,20 @@ class Procedures:
     def named(self, statements: list[str]) -> Member | None:
         """The workflow in a task that starts `/name`, or that says to use `/name` or the `name workflow`."""
         names = [word[1:] for first in statements[:1] for word in first.split()[:1] if word[0] == "/"]
-        for said in (statement.lower().replace("`", "").split() for statement in statements):
+        for said in (
+            statement.lower().replace("`", "").replace("工作流", " 工作流 ").split()
+            for statement in statements
+        ):
             for at in range(1, len(said)):
                 if said[at][0] == "/" or said[at + 1 : at + 2] in (["workflow"], ["工作流"]):
-                    lead = words(" ".join(said[:at][-3:]).removesuffix(" the"))
-                    if any(end == len(lead) for _, end in self._language.spans(phrases.INVOKES, lead)):
+                    lead = words(self._language.without_lead_in(" ".join(said[:at]).removesuffix(" the")))
+                    verbs = (
+                        start
+                        for start, end in self._language.spans(phrases.INVOKES, lead)
+                        if end == len(lead)
+                    )
+                    # "Should I use" and "tried to use" only speak of it.
+                    if any(not start or lead[start - 1] not in ("i", "we", "they", "to") for start in verbs):
                         names.append(said[at].lstrip("/"))
         return next((found[0] for name in names if len(found := self._roster.find(name)) == 1), None)
 

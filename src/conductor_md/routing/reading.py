@@ -22,7 +22,7 @@ _BREAK = re.compile(
 _LIST_ITEM = r"(?m)^ *(?:[-*•]|\d{1,2}[.)、]) +"
 _STATEMENT_END = re.compile(r"[.;:!?,](?!\S)|[\n。，；：！？]| (?:but|[-–—]) ")
 _COMMAND = r"(?:/\w[\w.:-]*|\$[a-z][a-z0-9:-]+)(?!\S)"
-_TERRAFORM_PLAN = r" \d+ to (?:add|import),"
+_PASTED_PLAN = r" \d+ to (?:add|import),|\s*\n\s*1[.)] "  # from Terraform, or numbered steps to carry out
 _PATH = re.compile(r"[\w.@~-]*[/\\][\w./\\@-]+|[\w.-]*\.[a-z]\w{0,9}\b|\b[A-Z][a-z]+file\b", re.A)
 
 # How a clause is joined to the one before it.
@@ -42,7 +42,7 @@ class Reading(NamedTuple):
 
     `statements` are the prose between its punctuation marks, less all that it `negates`.
     `requests` are the first few, less their courtesies, such as a `polite` "could you". It `orders` if one
-    opens with a verb of change.
+    opens with a verb of change, and `edits_the_answer` if what is to change is a plan or an explanation.
     `pointed_at` is the editor's open file, if the task is about that.
     """
 
@@ -60,6 +60,7 @@ class Reading(NamedTuple):
     requests: list[str]
     polite: bool
     orders: bool
+    edits_the_answer: bool
     pointed_at: str
 
     @property
@@ -93,7 +94,6 @@ def read_task(task: str, language: Language) -> Reading:
     mode, task = _mode_prefix(own.text, language)
     prose, pasted = (ends(text, READ_CHARS) for text in split_pasted(task))
     prose = prose.strip()
-    mentions = tuple(addressed(prose, language))
     clauses, excluded, bans = _clauses(prose, language)
     free = "code" in bans.values() and any(orders_other_than_code(c.text, language) for c in clauses)
     no_changes = "everything" in bans.values() or ("code" in bans.values() and not free)
@@ -101,12 +101,24 @@ def read_task(task: str, language: Language) -> Reading:
         prose = prose.replace(text, " ")
     paths = _paths(" ".join(clause.text for clause in clauses))
     points = own.file and (own.selected or language.spans(phrases.POINTS, words(prose)))
-    said = (prose, pasted, tuple(clauses), excluded, paths, mentions, mode, no_changes)
     statements, negates = _statements(prose, language)
+    mentions = tuple(name for name in addressed(prose, language) if any(f"@{name}" in s for s in statements))
     requests = list(filter(None, map(language.without_lead_in, statements[:MOST_REQUESTS])))
     polite = any(language.spans(phrases.POLITE, words(text)[:5]) for text in statements[:MOST_REQUESTS])
     orders = any(language.length_at(phrases.ORDER, words(text[:100])) for text in requests)
-    return Reading(own.text, *said, statements, negates, requests, polite, orders, own.file if points else "")
+    edits_the_answer = bool(language.spans(phrases.ANSWER, words(" ".join(requests))))
+    said = (prose, pasted, tuple(clauses), excluded, paths, mentions, mode, no_changes)
+    return Reading(
+        own.text,
+        *said,
+        statements,
+        negates,
+        requests,
+        polite,
+        orders,
+        edits_the_answer,
+        own.file if points else "",
+    )
 
 
 def _statements(prose: str, language: Language) -> tuple[list[str], bool]:
@@ -124,13 +136,17 @@ def _clauses(prose: str, language: Language) -> tuple[list[Clause], str, dict[st
     clauses: list[Clause] = []
     excluded: list[str] = []
     bans: dict[str, str] = {}
+    condition = False
     pieces = _BREAK.split(re.sub(_LIST_ITEM, "•", prose) if "\n" in prose else prose)
     for text, mark in zip(pieces[::2], ["", *pieces[1::2]], strict=True):
         if not (said := words(text)):
             continue
         start, opening = _opening(said, mark, text, language)
         asks = language.length_at(phrases.REQUEST, said, start) > 0
-        if ban := find_ban(said, start, mark, prose, language):
+        # "If it is missing, don't change anything" describes the code that is wanted.
+        is_conditional = condition and mark.strip() in ("", ",", "，")
+        condition = is_conditional or _is_condition(said, start, language)
+        if not is_conditional and (ban := find_ban(said, start, mark, prose, language)):
             left, right = (_offset(text, said, at) for at in (ban.start, ban.end))
             bans[text[left:right]] = ban.covers
             if ban.start == start and len(said) - ban.end < 2:
@@ -141,6 +157,11 @@ def _clauses(prose: str, language: Language) -> tuple[list[Clause], str, dict[st
         excluded += [dropped] if dropped else []
         clauses += [Clause(kept.strip(), opening, asks)] if kept.strip() else []
     return clauses, "\n".join(excluded), bans
+
+
+def _is_condition(said: list[str], start: int, language: Language) -> bool:
+    length = language.length_at(phrases.CONDITION, said, start)
+    return length > 0 and said[start + length : start + length + 1] not in (["you"], ["youre"], ["你"])
 
 
 def _paths(text: str) -> tuple[str, ...]:
@@ -167,7 +188,7 @@ def _mode_prefix(task: str, language: Language) -> tuple[str | None, str]:
         said = words(" ".join(word for word in head.split() if word[0] != "@"))
         for mode in MODES:
             chosen = said and language.length_at(f"chooses {mode}", said) == len(said)
-            if chosen and not re.match(_TERRAFORM_PLAN, rest):
+            if chosen and not re.match(_PASTED_PLAN, rest):
                 return mode, " ".join([*mentions, rest.strip()])
     return None, task
 

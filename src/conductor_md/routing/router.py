@@ -58,7 +58,8 @@ class Router:
         if request.mode and request.mode.lower() not in MODES:
             raise ConductorError(f"unknown mode {request.mode.lower()!r}; {suggest(request.mode, MODES)}")
         if self._is_foreign_command(request, reading):
-            return Selection("command", "execute", False, "another tool's command", acts=False)
+            name = "ask" if reading.no_changes else "execute"
+            return Selection("command", name, reading.no_changes, "another tool's command", acts=False)
         given = [self._relative(path) for path in (*request.paths, *filter(None, [reading.pointed_at]))]
         mentioned = (path for path in map(self._relative, reading.paths) if self._is_path(path, rules))
         paths = tuple(dict.fromkeys([*given, *mentioned]))
@@ -74,7 +75,7 @@ class Router:
         evidence = Evidence(reading, judgement, forecast, paths, files, present)
         picks, instead = (picks, []) if picks else self._picker.pick(evidence, rules, lessons)
         fit = self._workflow(request, reading, judgement, forecast, applied)
-        turn = turn_of(forecast, request.current, [*picks, *instead], fit)
+        turn = turn_of(forecast, reading, request.current, [*picks, *instead], fit)
         roles = self._choices(picks)
         guess = self._intent.mode(reading, roles[0].id.rpartition("/")[2] if roles else "")
         mode = mode_of(request, reading, forecast, turn, guess)

@@ -33,8 +33,15 @@ class Rule(NamedTuple):
     fallback: Sequence[str]
     workflow: str
     context: Sequence[str]
-    both: bool
-    hint: bool
+    match: Sequence[str]
+
+    @property
+    def both(self) -> bool:
+        return "all" in self.match
+
+    @property
+    def hint(self) -> bool:
+        return "hint" in self.match
 
     def applies(self, stemmed: str, paths: Sequence[str]) -> bool:
         found = (bool(self.keyword_in(stemmed)), any(map(self.covers, paths)))
@@ -102,6 +109,10 @@ def add_row(project: Project, name: str, opening: str, columns: Sequence[str], c
 
 
 def _flaws(rule: Rule, project: Project, registry: Registry) -> Iterable[tuple[str, str]]:
+    for word in (word for word in rule.match if word not in MATCHES):
+        yield f"the match cannot be {word!r}", suggest(word, MATCHES)
+    if rule.both and ("any" in rule.match or not (rule.keywords and rule.paths)):
+        yield "`all` needs both keywords and paths", "fill in both, or empty the Match cell"
     roles = [name for name in rule.roles if not means_no_role(name, registry.roles)]
     if len(roles) < len(rule.roles) and (roles or rule.fallback):
         yield "this rule says no role, and names one too", "keep one of the two"
@@ -129,15 +140,8 @@ def _parse(sources: Sequence[Path]) -> list[Rule]:
                 raise row.error(f"the keyword {keywords['']!r} has no letter or digit", "remove it")
             context = [name.replace("\\", "/") for name in row.items("context")]
             gives = (row.items("role"), row.items("fallback"), row.text("workflow"), context)
-            match = {word.lower() for word in row.items("match")}
-            for word in sorted(match - set(MATCHES)):
-                raise row.error(f"the match cannot be {word!r}", suggest(word, MATCHES))
-            how = ("all" in match, "hint" in match)
-            rule = Rule(str(row.path), row.line, keywords, row.items("paths"), *gives, *how)
-            if rule.both and ("any" in match or not (rule.keywords and rule.paths)):
-                raise row.error(
-                    "`all` needs both keywords and paths", "fill in both, or empty the Match cell"
-                )
+            match = [word.lower() for word in row.items("match")]
+            rule = Rule(str(row.path), row.line, keywords, row.items("paths"), *gives, match)
             if not rule.keywords and not rule.paths:
                 raise row.error("this rule can never apply", "give it keywords or paths")
             if not (rule.roles or rule.workflow or rule.context):

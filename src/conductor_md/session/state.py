@@ -21,7 +21,7 @@ class Grant(NamedTuple):
 class Task(NamedTuple):
     """`status` is "OPEN" or one of `STATUSES`. `holds` are the gates that objected when the task started,
     and `cleared` those that the user has lifted for it. `settled_by` names the choice, rule or lesson
-    that decided its roles."""
+    that decided its roles. One that `is_command` is the work of another tool's `/command`."""
 
     id: str
     session: str
@@ -48,6 +48,7 @@ class Task(NamedTuple):
     failures: int = 0
     summary: str = ""
     settled_by: str = ""
+    is_command: bool = False
 
 
 class Spend(NamedTuple):

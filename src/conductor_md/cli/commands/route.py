@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json({**route._asdict(), "explanation": standings} if args.explain else route)
     else:
-        _print(route)
+        _print(route, conductor._settings.level)
         _print_standings(standings)
     return 0
 
@@ -63,7 +63,7 @@ def _batch(args: argparse.Namespace) -> int:
     return code
 
 
-def _print(route: "Route") -> None:
+def _print(route: "Route", level: str) -> None:
     def row(label: str, text: str, why: str = "", colour: str = "") -> None:
         print(style(f"{label:10}", "dim") + style(text, colour) + style(why and f"  ({why})", "dim"))
 
@@ -81,7 +81,7 @@ def _print(route: "Route") -> None:
         row("Not sure", ", ".join(route.candidates), colour="yellow")
     if route.workflow:
         row("Workflow", route.workflow, route.workflow_why, "cyan")
-    row("In a chat", _in_a_chat(route), colour="bold")
+    row("In a chat", _in_a_chat(route) if level == "automatic" else f"the level is {level}", colour="bold")
     for label, names in (("Context", route.context), ("Files", route.files)):
         if names:
             row(label, ", ".join(names))
