@@ -126,6 +126,8 @@ class Turns(Restoring):
             route = self._route(Request(prompt, mode="execute", current=current))
             return route._replace(turn="continue", mode_chosen=False)
         route = self._route(Request(prompt, current=current))
+        if not current and self._chat.only_agrees(said):
+            return route._replace(turn="none")
         if current and current.banned and self._chat.only_agrees(said):
             return route._replace(turn="continue", mode=current.mode, mode_chosen=True)
         return route if self.level() == "automatic" else as_requested(route)
