@@ -49,7 +49,7 @@ def test_an_installed_package_routes_and_has_the_whole_kit(repo, tmp_path, clone
     run(*(pip if installer == "pip" else [*UV, "pip", "install", "--python", venv]), package, env=INSTALLERS)
 
     assert json.loads(run(scripts / "conductor", "route", "--json", TASK))["roles"][0]["id"] == "core/backend"
-    assert "DONE_WITH_CONCERNS" in run(scripts / "python", "-m", "conductor_md", "bundle", TASK)
+    assert "## Role: Backend" in run(scripts / "python", "-m", "conductor_md", "bundle", TASK)
     assert run(scripts / "conductor", "lint") == "No problems.\n"
     assert run(scripts / "conductor", "library", "sync").startswith("Nothing to sync")
     run("git", "-C", tmp_path, "clone", "-q", clone, "library")

@@ -92,5 +92,5 @@ def test_the_package_steps_work(request, repo, tmp_path):
     for command in steps("As a package"):
         at_a_terminal(command, repo.root, env)
     claude.env["PATH"] += f":{tools}/bin"
-    assert "Run its commands as `conductor`" in (sent := claude.say(TASK).sent(0))
+    assert "`conductor role NAME`" in (sent := claude.say(TASK).sent(0))
     assert "## Role: " in sent

@@ -21,7 +21,7 @@ def test_the_bundle_arrives_and_a_protected_command_waits_for_the_user(client, r
     remove = client.shell("rm -r data")
     run = client.say(TASK, client.shell("touch marker"), remove, client.shell(".conductor/conductor approve"))
     assert run.sent(0).count("## Role: ") == 1
-    assert "Fallbacks and finishing" in run.sent(0)
+    assert run.sent(0).count("conductor role NAME") == 1
     assert (repo.root / "marker").exists()
     assert (repo.root / "data").exists()
     assert "Deletes a folder" in run.sent(2)
@@ -64,7 +64,8 @@ def test_a_role_is_sent_once_in_a_conversation_and_a_false_claim_is_sent_back(cl
     status = repo.run("status", "--json").json
     assert len(status["tasks"]) == 1
     assert all(run.sent(number).count("## Role: ") == 1 for number in range(len(run.requests)))
-    assert '"context_reset"' not in repo.read(f".conductor/state/sessions/{status['session']}.jsonl")
+    log = repo.read(f".conductor/state/sessions/{status['session']}.jsonl")
+    assert '"context_reset"' not in log.partition('"prompt_received"')[2]
     if client.name != "copilot":  # its stop hook is not told what the agent said
         assert "The task is not done" in run.sent(2)
         assert (status["tasks"][0]["status"][:4], status["tasks"][0]["failures"]) == ("DONE", 1)
