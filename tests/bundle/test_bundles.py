@@ -89,7 +89,7 @@ def test_a_role_is_cut_to_the_task_and_the_stack_and_the_rest_can_be_fetched(rep
 
 
 def test_a_teams_own_short_role_is_sent_as_they_wrote_it(repo):
-    body = "### Rules\n\nCall it like this:\n\n```py\ncharge(order, Redis())\n```"
+    body = "### Examples\n\nCall it like this:\n\n```py\ncharge(order, Redis())\n```"
     repo.write(".conductor/roles/till.md", f"---\nname: Till\ndescription: Tills.\n---\n{body[1:]}\n")
     assert body in bundle(roles=["till"]).text
 

@@ -64,6 +64,7 @@ def test_a_hosts_own_name_is_no_mistake():
         ("how do I use the ship workflow?", None),
         ("don't open a PR yet, just rename the helper", None),
         ("push it", None),
+        ("use the deploy-prod skill", "project/deploy-prod"),
         ("should I use the tdd workflow?", None),
         ("yesterday I tried to use the tdd workflow; add sorting", None),
         ("用 tdd 工作流添加排序", "core/tdd"),

@@ -14,7 +14,7 @@ from conductor_md.registry.registry import Member, Roster
 # The least and the most lines, and the most bytes.
 GUESSED, CHOSEN, OWN = (5, 8, 1100), (18, 18, 2000), (60, 60, 3000)
 LIBRARY_LINES, LIBRARY_BEARING = 3, 1.5
-LONGEST_LINE = 400
+LONGEST_LINE, MOST_TERMS = 400, 60
 _ITEM = re.compile(r"(?m)^ {0,3}(?:[-*+]|\d+[.)]) +(?:\[[ x]\] )?")
 
 
@@ -30,24 +30,24 @@ class Need(NamedTuple):
 
 def role_piece(role: Member, roster: Roster, name: str, need: Need, say: Wording) -> Piece:
     heading, library = f"## Role: {name} ({role.id})", role.library.source.name
-    parts = _without_persona(role.parts(), say.words("sections dropped first"))
-    least, most, usual = OWN if library == PROJECT else CHOSEN if need.chosen else GUESSED
-    if need.is_question and not (need.chosen or role.item.read_only or library == PROJECT):
+    is_own = library == PROJECT
+    dropped = say.words("sections on persona") + ([] if is_own else say.words("sections dropped first"))
+    parts = _without_sections(role.parts(), dropped)
+    least, most, usual = OWN if is_own else CHOSEN if need.chosen else GUESSED
+    if need.is_question and not (need.chosen or role.item.read_only or is_own):
         least = 0  # how to build a thing is no help with a question about it
     every = list(_lines(parts, say))
-    lines = [(text, rank) for text, rank in every if _is_apt(text, need, say, any_stack=library == PROJECT)]
-    order = _by_worth(lines, need.task, least)[:most]
+    lines = [line for line in _whole_sentences(every) if _is_apt(line[0], need, say, any_stack=is_own)]
     replaced = [roster.by_id[id] for id, new in roster.successors.items() if new.id == role.id]
-    if replaced and library != PROJECT and not need.chosen:
+    if replaced and not (is_own or need.chosen):
         # A library's general lines are about some other project. The built-in role's hold for any.
-        order = _by_worth(lines, need.task, 0, LIBRARY_BEARING)[:LIBRARY_LINES]
-        basics = _lines(_without_persona(replaced[0].parts(), ()), say)
-        basics_kept = [line for line in basics if _is_apt(line[0], need, say, any_stack=False)]
-        order = [*(len(lines) + n for n in _by_worth(basics_kept, need.task, least)[:most]), *order]
-        lines += basics_kept
+        bearing = [lines[n] for n in _by_worth(lines, need.task, 0, LIBRARY_BEARING)[:LIBRARY_LINES]]
+        basics = _lines(_without_sections(replaced[0].parts(), ()), say)
+        lines = [*(line for line in basics if _is_apt(line[0], need, say, any_stack=False)), *bearing]
+    order = _by_worth(lines, need.task, least)[:most]
     # What a team wrote for itself is sent as they wrote it, examples included.
     own = join(heading, *(nested(part, 2).text for part, _ in parts))
-    is_whole = library == PROJECT and len(lines) == len(every)
+    is_whole = is_own and all(_is_apt(text, need, say, any_stack=True) for text, _ in every)
     left_out = say("left out", titles="some of it", id=role.id)
 
     def fit(room: int) -> str:
@@ -66,7 +66,7 @@ def role_piece(role: Member, roster: Roster, name: str, need: Need, say: Wording
     return fit
 
 
-def _without_persona(parts: Sequence[Part], dropped: Sequence[str]) -> list[tuple[Part, str]]:
+def _without_sections(parts: Sequence[Part], dropped: Sequence[str]) -> list[tuple[Part, str]]:
     """The sections that hold instructions, each with its heading and those above it, in lower case."""
     kept, above = [], list[Part]()
     for part in parts:
@@ -92,27 +92,30 @@ def _lines(parts: Sequence[tuple[Part, str]], say: Wording) -> Iterator[tuple[st
                 yield from ((t, rank) for t in texts if 0 < len(t) <= LONGEST_LINE and t[-1] not in ":：")
 
 
+def _whole_sentences(lines: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    """Where most lines have a capital, one without is the end of a sentence that began above its list."""
+    whole = [line for line in lines if not line[0][0].islower()]
+    return whole if 2 * len(whole) > len(lines) else lines
+
+
 def _is_apt(line: str, need: Need, say: Wording, *, any_stack: bool) -> bool:
     lowered = line.lower()
     if lowered.startswith(tuple(f"{w} " if w.isascii() else w for w in say.words("persona"))):
         return False
-    if line[0].islower() and line.partition(" ")[0].isalpha() and not any_stack:
-        return False  # the end of a sentence that began above its list
     if not need.may_forbid and any(phrase in lowered for phrase in say.words("forbids edits")):
         return False
     # Only with a capital is "Express" or "Swift" a technology, and even then not as the first word.
     names = {word.lower().rstrip(".") for word in re.findall(r"(?<=.)\b(?:[A-Z]|iOS|gRPC)[\w.]*", line)}
-    names |= {first for first in lowered.split()[:1] if first.endswith(":") for first in [first[:-1]]}
-    foreign = names.intersection(say.words("technologies")) if names and not any_stack else ()
+    names.add(lowered.partition(":")[0])  # a label, as in "React: ..."
+    foreign = () if any_stack else names.intersection(say.words("technologies"))
     return all(name in need.task.lower() or need.uses(name) for name in foreign)
 
 
 def _by_worth(lines: Sequence[tuple[str, int]], task: str, least: int, enough: float = 1) -> list[int]:
     """The lines that share words with *task*, the rarer the better, and enough others to make *least*."""
     # A stem may end in a letter that the word lacks, as "retri" does.
-    starts = [f" {term[:-1] if len(term) > 4 else term}" for term in sorted(subject(task)) if len(term) > 2][
-        :60
-    ]
+    terms = [term for term in sorted(subject(task)) if len(term) > 2][:MOST_TERMS]
+    starts = [f" {term[:-1] if len(term) > 4 else term}" for term in terms]
     texts = [f" {text.lower()}" for text, _ in lines]
     holders = [[n for n, text in enumerate(texts) if start in text] for start in starts]
     bearing = [0.0] * len(lines)

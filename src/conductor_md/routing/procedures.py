@@ -43,14 +43,14 @@ class Procedures:
         ]
 
     def named(self, statements: list[str]) -> Member | None:
-        """The workflow in a task that starts `/name`, or that says to use `/name` or the `name workflow`."""
+        """The workflow in a task that starts `/name`, or that says to use `/name` or the `name workflow` or skill."""
         names = [word[1:] for first in statements[:1] for word in first.split()[:1] if word[0] == "/"]
         for said in (
             statement.lower().replace("`", "").replace("工作流", " 工作流 ").split()
             for statement in statements
         ):
             for at in range(1, len(said)):
-                if said[at][0] == "/" or said[at + 1 : at + 2] in (["workflow"], ["工作流"]):
+                if said[at][0] == "/" or said[at + 1 : at + 2] in (["workflow"], ["skill"], ["工作流"]):
                     lead = words(self._language.without_lead_in(" ".join(said[:at]).removesuffix(" the")))
                     verbs = (
                         start

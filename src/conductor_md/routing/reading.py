@@ -23,6 +23,7 @@ _LIST_ITEM = r"(?m)^ *(?:[-*•]|\d{1,2}[.)、]) +"
 _STATEMENT_END = re.compile(r"[.;:!?,](?!\S)|[\n。，；：！？]| (?:but|[-–—]) ")
 _COMMAND = r"(?:/\w[\w.:-]*|\$[a-z][a-z0-9:-]+)(?!\S)"
 _PASTED_PLAN = r" \d+ to (?:add|import),|\s*\n\s*1[.)] "  # from Terraform, or numbered steps to carry out
+_ABOUT_THE_AGENT = (["you"], ["youre"], ["possible"], ["unsure"], ["你"])
 _PATH = re.compile(r"[\w.@~-]*[/\\][\w./\\@-]+|[\w.-]*\.[a-z]\w{0,9}\b|\b[A-Z][a-z]+file\b", re.A)
 
 # How a clause is joined to the one before it.
@@ -161,7 +162,7 @@ def _clauses(prose: str, language: Language) -> tuple[list[Clause], str, dict[st
 
 def _is_condition(said: list[str], start: int, language: Language) -> bool:
     length = language.length_at(phrases.CONDITION, said, start)
-    return length > 0 and said[start + length : start + length + 1] not in (["you"], ["youre"], ["你"])
+    return length > 0 and said[start + length : start + length + 1] not in _ABOUT_THE_AGENT
 
 
 def _paths(text: str) -> tuple[str, ...]:
