@@ -43,7 +43,7 @@ class Procedures:
         ]
 
     def named(self, statements: list[str]) -> Member | None:
-        """The workflow in a task that starts `/name`, or that says to use `/name` or the `name workflow` or skill."""
+        """The workflow in a task that starts `/name`, or says to use `/name`, or a workflow or skill."""
         names = [word[1:] for first in statements[:1] for word in first.split()[:1] if word[0] == "/"]
         for said in (
             statement.lower().replace("`", "").replace("工作流", " 工作流 ").split()

@@ -34,7 +34,9 @@ class Lead(NamedTuple):
 
 def leads(root: Path, db: sqlite3.Connection, task: str) -> list[Lead]:
     """The best lines of the few best files: code, then tests, then prose."""
-    task = task[:MAX_TASK_CHARS]
+    # A file's path says where to look, not what for.
+    words = task[:MAX_TASK_CHARS].split()
+    task = " ".join(word for word in words if "/" not in word or "." not in word or not word.isascii())
     names = {name.lower() for name in search.identifiers(task)}
     rarity = search.rarities(db, [*subject(task), *names])
     rarest = sorted(rarity, key=lambda term: (-rarity[term], term))[:MOST_TERMS]
