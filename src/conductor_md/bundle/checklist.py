@@ -38,22 +38,21 @@ def role_piece(role: Member, roster: Roster, name: str, need: Need, say: Wording
         least = 0  # how to build a thing is no help with a question about it
     every = list(_lines(parts, say))
     lines = [line for line in _whole_sentences(every) if _is_apt(line[0], need, say, any_stack=is_own)]
-    replaced = [roster.by_id[id] for id, new in roster.successors.items() if new.id == role.id]
-    if replaced and not (is_own or need.chosen):
+    if not (is_own or need.chosen) and (replaced := roster.replaced_by(role)):
         # A library's general lines are about some other project. The built-in role's hold for any.
         bearing = [lines[n] for n in _by_worth(lines, need.task, 0, LIBRARY_BEARING)[:LIBRARY_LINES]]
         basics = _lines(_without_sections(replaced[0].parts(), ()), say)
         lines = [*(line for line in basics if _is_apt(line[0], need, say, any_stack=False)), *bearing]
     order = _by_worth(lines, need.task, least)[:most]
     # What a team wrote for itself is sent as they wrote it, examples included.
-    own = join(heading, *(nested(part, 2).text for part, _ in parts))
     is_whole = is_own and all(_is_apt(text, need, say, any_stack=True) for text, _ in every)
+    whole = join(heading, *(nested(part, 2).text for part, _ in parts)) if is_whole else ""
     left_out = say("left out", titles="some of it", id=role.id)
 
     def fit(room: int) -> str:
         room = min(room, usual)
-        if is_whole and size(own) <= room:
-            return own
+        if whole and size(whole) <= room:
+            return whole
         kept, room = [], room - size(join(heading, left_out)) - 2
         for n in order:
             if (cost := size(lines[n][0]) + 3) <= room:

@@ -17,8 +17,7 @@ def menu(leaders: Sequence[Member], roster: Roster, say: Wording) -> str:
     """Each of *leaders* by the shortest name that means it, and the command that loads or searches."""
 
     def short(role: Member) -> str:
-        replaced = [roster.by_id[id].item.stem for id, new in roster.successors.items() if new.id == role.id]
-        names = sorted([*replaced, role.item.stem], key=len)
+        names = sorted((each.item.stem for each in (*roster.replaced_by(role), role)), key=len)
         return next((name for name in names if [m.id for m in roster.find(name)] == [role.id]), role.id)
 
     names = listed([f"`{short(role)}`" for role in leaders], MENU_ROOM, " ")

@@ -75,6 +75,7 @@ class Approving(Gating):
         from conductor_md.governance.decision import GATES
         from conductor_md.governance.grants import grant_for
         from conductor_md.governance.policy import MODES
+        from conductor_md.routing.overrules import CHOSEN
 
         lifted = [known_name("gate", gate, GATES) for gate in gates]
         chosen = [self._registry.role(name) for name in roles]
@@ -94,7 +95,7 @@ class Approving(Gating):
         if mode:
             data |= {"mode": known_name("mode", mode, MODES), "mode_chosen": True}
         if chosen:
-            data |= {"roles": [role.id for role in chosen], "settled_by": "you chose it"}
+            data |= {"roles": [role.id for role in chosen], "settled_by": CHOSEN}
         if mode or chosen:
             modes = data.get("mode", current.mode), bool(mode) or current.mode_chosen
             reading = (

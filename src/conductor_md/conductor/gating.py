@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from conductor_md.conductor.checkpoints import Checkpoints
 from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.files import read_start
 
 if TYPE_CHECKING:
     from conductor_md.governance.action_gates import Action
@@ -122,11 +123,8 @@ class Gating(Checkpoints):
 
     def _new_lines(self, text: str, files: Sequence[str]) -> list[str]:
         """The lines of *text* that *files* do not have yet."""
-        old: set[str] = set()
-        for path in (self.root / name for name in files[:FILES_COMPARED]):
-            if os.path.isfile(path) and os.access(path, os.R_OK):
-                with path.open(encoding="utf-8", errors="replace") as file:
-                    old.update(map(str.strip, file.read(COMPARED_CHARS).split("\n")))
+        texts = (read_start(self.root / name, COMPARED_CHARS) for name in files[:FILES_COMPARED])
+        old = {line.strip() for each in texts for line in each.split("\n")}
         return [
             line for line in map(str.strip, text[:COMPARED_CHARS].split("\n")) if line and line not in old
         ]

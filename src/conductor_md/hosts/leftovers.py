@@ -23,7 +23,7 @@ def close_if_left(log: Log, task: Task, *, elsewhere: bool = False) -> bool:
         elsewhere and events[-1].type != "turn_ended"
     ):
         return False
-    last = _last_turn(own, task)
+    last = next((data for data in reversed(ours) if "status" in data), ours[-1])
     held = any(hold["decision"] == "deny" for hold in task.holds) and not task.cleared
     if held or last.get("status") == "FAILED" or any(sub.status == "OPEN" for sub in log.subtasks(task.id)):
         return False

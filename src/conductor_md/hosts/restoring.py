@@ -91,19 +91,23 @@ class Restoring(Orders):
         route = self.route(task.text, roles=roles, mode=task.mode, profile=task.profile, strict=False)
         gates = tuple(g for g in route.gates if not {g.gate, g.key} & set(task.cleared))
         gates = tuple(g for g in gates if g.gate != "questions" or not task.answers)
+        has_moved_on = any(e.data["task"] == task.id for e in self._log.events("task_changed", last=20))
+        # What the task records stands in for routing's guesses, and nothing more is offered.
         route = route._replace(
-            kind="task", mode_chosen=task.mode_chosen, gates=gates, settled_by=task.settled_by
+            kind="task",
+            mode_chosen=task.mode_chosen,
+            chat_mode=task.mode,
+            gates=gates,
+            settled_by=task.settled_by,
+            acts=bool(roles),
+            instead=(),
+            confidence=0,
+            workflow=None if has_moved_on else route.workflow,
+            workflow_offered=False,
         )
-        route = self._respelt(
-            route._replace(
-                acts=bool(roles), chat_mode=task.mode, instead=(), confidence=0, workflow_offered=False
-            )
-        )
-        if any(event.data["task"] == task.id for event in self._log.events("task_changed", last=20)):
-            route = route._replace(workflow=None)  # the chat has gone on from it
         subject = _line(clip(task.text, ITEM_BYTES))
         heading = self._chat("restored", id=task.id, status=task.status, subject=subject)
-        return self._brief(route, reader, f"{heading}\n\n{self._standing(task)}".strip())
+        return self._brief(self._respelt(route), reader, f"{heading}\n\n{self._standing(task)}".strip())
 
     def _respelt(self, route: "Route") -> "Route":
         return route._replace(

@@ -103,7 +103,7 @@ class Turns(Restoring):
             return Reply() if list(outcome.reasons) in told else Reply(warning=warning)
         if outcome.status not in ("FAILED", "BLOCKED"):
             return Reply()
-        # Only a claim of success is finished here, and only `finish` counts a failure.
+        # Without a status nothing was finished, so there is no claim to send back.
         if task and _claimed(call.said) and outcome.status == "FAILED" and not (again or call.retry):
             is_handed_on = outcome.role and outcome.role not in task.roles[:1]
             piece = "not done" if is_handed_on else "not done yet"
@@ -146,7 +146,7 @@ class Turns(Restoring):
         # A typo fix is spared the three questions, so no other change may pass for a part of it.
         outgrows = task and task.trivial and route.turn == "continue" and route.chat_mode == "execute"
         if route.turn == "new" or (outgrows and self._rules().questions != "off"):
-            return self._begun(route, reader)
+            return self._begun(route, reader, task)
         is_back = task is not None and task != self._latest_task()
         if task is None or (route.turn == "none" and not (is_back or moves(route.in_force(), task))):
             return Turn("off-topic" if route.kind == "off-topic" else "chat")
@@ -162,8 +162,7 @@ class Turns(Restoring):
         reply = Reply() if self._is_step(task) else self._change_mode(task, route.in_force(), reader)
         return Turn("follow-up", reply, task.id)
 
-    def _begun(self, route: "Route", reader: Reader) -> Turn:
-        before = self._task_to_go_on()
+    def _begun(self, route: "Route", reader: Reader, before: "Task | None") -> Turn:
         if left := self._log.task():
             close_if_left(self._log, left)
         acted = route.in_force()

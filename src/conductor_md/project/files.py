@@ -25,6 +25,14 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise FileError(path, 1, f"cannot read it ({error.strerror})", "check the path") from None
 
 
+def read_start(path: str | Path, chars: int) -> str:
+    """The first *chars* characters of one of the user's source files; empty if it cannot be read."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return ""
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return file.read(chars)
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace *path* in one step, so that a reader sees the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)

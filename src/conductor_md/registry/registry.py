@@ -71,6 +71,10 @@ class Roster:
             raise ConductorError("; ".join(self.complaint(name)))
         return found[0]
 
+    def replaced_by(self, member: Member) -> list[Member]:
+        """Those whose successor *member* is."""
+        return [self.by_id[id] for id, new in self.successors.items() if new.id == member.id]
+
     def complaint(self, name: str) -> tuple[str, str]:
         """The cause and the remedy for a name that means nothing, or several things."""
         if found := self.find(name):

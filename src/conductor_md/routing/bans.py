@@ -41,7 +41,7 @@ def find_ban(said: list[str], start: int, mark: str, prose: str, language: Langu
 
 def describes(said: list[str], at: int, language: Language) -> bool:
     """Whether the negation at `said[at]` has a subject, as in "users who don't change anything"."""
-    return any(end == at for _, end in language.spans(phrases.SUBJECT, said))
+    return language.ends_at(phrases.SUBJECT, said, at)
 
 
 def orders_other_than_code(clause: str, language: Language) -> bool:

@@ -55,6 +55,10 @@ class Language:
                 return len(phrase)
         return 0
 
+    def ends_at(self, heading: str, said: list[str], at: int) -> bool:
+        """Whether a phrase under *heading* ends just before `said[at]`."""
+        return any(end == at for _, end in self.spans(heading, said))
+
     def without_lead_in(self, statement: str) -> str:
         """*statement* from where its request starts, as after "ok, could you"."""
         while statement.startswith("@"):

@@ -22,8 +22,8 @@ def addressed(prose: str, language: Language) -> list[str]:
         opens = (
             not lead or before.rstrip(" ").endswith(_CLAUSE_ENDS) or (reach and lead in (["and"], ["then"]))
         )
-        called = any(end == len(lead) for _, end in language.spans(phrases.ADDRESSES, lead))
-        is_object = any(end == len(lead) for _, end in language.spans(phrases.TAKES_A_THING, lead))
+        called = language.ends_at(phrases.ADDRESSES, lead, len(lead))
+        is_object = language.ends_at(phrases.TAKES_A_THING, lead, len(lead))
         if opens or called or rest[:1] == ["role"] or not (rest or is_object):
             names.append(mention[1])
             reach = mention.end()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from conductor_md.project.cache import compiled
+from conductor_md.project.files import read_start
 from conductor_md.project.paths import matches
 from conductor_md.project.root import Project
 from conductor_md.registry.model import slug
@@ -74,14 +75,7 @@ def _near_root(root: str) -> dict[str, list[str]]:
 
 
 def _holds(paths: Iterable[str], text: str) -> bool:
-    for path in paths:
-        if not text:
-            return True
-        if os.path.isfile(path) and os.access(path, os.R_OK):
-            with open(path, "rb") as file:
-                if text.encode() in file.read(100_000).lower():
-                    return True
-    return False
+    return any(not text or text in read_start(path, 100_000).lower() for path in paths)
 
 
 def _parse(sources: Sequence[Path]) -> list[Any]:

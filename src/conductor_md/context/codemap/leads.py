@@ -1,6 +1,5 @@
 """The lines of the project that share most with a task: the search that the agent would begin with."""
 
-import os
 import sqlite3
 from bisect import bisect_right
 from collections import defaultdict
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from conductor_md.context.codemap import search
 from conductor_md.context.relevance import MAX_TASK_CHARS, subject
+from conductor_md.project.files import read_start
 from conductor_md.project.paths import inside
 
 FILES_RANKED = 30
@@ -56,11 +56,9 @@ def leads(root: Path, db: sqlite3.Connection, task: str) -> list[Lead]:
 
 
 def _best_lines(root: Path, name: str, worth: dict[str, float], names: set[str]) -> Iterator[Lead]:
-    path = root / name
-    if inside(root, path) != name or not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return  # the map is older than the file
-    with path.open(encoding="utf-8", errors="replace") as file:
-        lines = file.read(READ_CHARS).split("\n")
+    if inside(root, root / name) != name:
+        return  # it has become a link since it was mapped
+    lines = read_start(root / name, READ_CHARS).split("\n")
     held = _terms_by_line(lines, list(worth))
 
     def score(number: int) -> float:
