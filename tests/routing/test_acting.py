@@ -141,3 +141,8 @@ def test_the_shipped_weights_hold_up_on_chats_that_they_were_not_fitted_to(monke
     assert len(fits) > 0.25 * len(tasks)
     assert sum(fits) > 0.8 * len(fits)
     assert sum(unhindered) > 0.93 * len(unhindered)
+
+
+def test_a_ban_beside_another_tools_command_is_the_mode_that_a_chat_holds():
+    found = route("/audit don't change anything")
+    assert (found.kind, found.mode, found.chat_mode) == ("command", "ask", "ask")

@@ -1,5 +1,7 @@
 """Which workflow fits a task, and whether the task asks for that whole procedure."""
 
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from conductor_md.project.words import terms
@@ -45,21 +47,7 @@ class Procedures:
     def named(self, statements: list[str]) -> Member | None:
         """The workflow in a task that starts `/name`, or says to use `/name`, or a workflow or skill."""
         names = [word[1:] for first in statements[:1] for word in first.split()[:1] if word[0] == "/"]
-        for said in (
-            statement.lower().replace("`", "").replace("工作流", " 工作流 ").split()
-            for statement in statements
-        ):
-            for at in range(1, len(said)):
-                if said[at][0] == "/" or said[at + 1 : at + 2] in (["workflow"], ["skill"], ["工作流"]):
-                    lead = words(self._language.without_lead_in(" ".join(said[:at]).removesuffix(" the")))
-                    verbs = (
-                        start
-                        for start, end in self._language.spans(phrases.INVOKES, lead)
-                        if end == len(lead)
-                    )
-                    # "Should I use" and "tried to use" only speak of it.
-                    if any(not start or lead[start - 1] not in ("i", "we", "they", "to") for start in verbs):
-                        names.append(said[at].lstrip("/"))
+        names += [name for statement in statements for name in self._called_in(statement)]
         return next((found[0] for name in names if len(found := self._roster.find(name)) == 1), None)
 
     def fitting(self, query: Query, statements: list[str], ordinary: float) -> Fit | None:
@@ -97,6 +85,23 @@ class Procedures:
         for n, workflow in self._cardless:
             scores[n] = WORDING * texts[workflow.library][workflow.number]
         return scores, max((cards[number] for number in self._none), default=0)
+
+    def _called_in(self, statement: str) -> Iterator[str]:
+        """The names in *statement* that follow a word such as "use"."""
+        parts = statement.lower().replace("`", "").replace("工作流", " 工作流 ").split()
+        said = words(" ".join(parts))
+        request = len(said) - len(words(self._language.without_lead_in(" ".join(parts))))
+        # "Should I use" and "tried to use" only speak of it.
+        verb_ends = {
+            end
+            for start, end in self._language.spans(phrases.INVOKES, said)
+            if start == request or (start > request and said[start - 1] not in ("i", "we", "they", "to"))
+        }
+        words_before = list(accumulate((len(words(part)) for part in parts), initial=0))
+        for at in range(1, len(parts)):
+            is_name = parts[at][0] == "/" or parts[at + 1 : at + 2] in (["workflow"], ["skill"], ["工作流"])
+            if is_name and words_before[at - (parts[at - 1] == "the")] in verb_ends:
+                yield parts[at].lstrip("/")
 
     def _spells_out(self, statement: str, workflow: Member) -> bool:
         """Whether *statement* orders what the workflow's description opens with, and little else."""

@@ -59,7 +59,9 @@ class Router:
             raise ConductorError(f"unknown mode {request.mode.lower()!r}; {suggest(request.mode, MODES)}")
         if self._is_foreign_command(request, reading):
             name = "ask" if reading.no_changes else "execute"
-            return Selection("command", name, reading.no_changes, "another tool's command", acts=False)
+            return Selection(
+                "command", name, reading.no_changes, "another tool's command", acts=False, chat_mode=name
+            )
         given = [self._relative(path) for path in (*request.paths, *filter(None, [reading.pointed_at]))]
         mentioned = (path for path in map(self._relative, reading.paths) if self._is_path(path, rules))
         paths = tuple(dict.fromkeys([*given, *mentioned]))
