@@ -12,8 +12,8 @@ from labelled import CASES, is_exact, read_cases
 from routing import relabelled
 
 from conductor_md import Conductor
-from conductor_md.routing.judging import COEFFICIENTS, Signs
-from conductor_md.routing.reading import read_task
+from conductor_md.routing.confidence import COEFFICIENTS, Signs
+from conductor_md.routing.parsing import read_task
 
 BANDS = (0, 0.5, 0.7, 0.83, 0.93, 1)
 

@@ -13,7 +13,7 @@ MAY_IMPORT = {
     "project": [],
     "registry": ["project"],
     "session": ["project"],
-    "routing": ["registry"],
+    "routing": ["registry", "session"],
     "usage": ["session"],
     "governance": ["session", "registry"],
     "verify": ["governance"],

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from conductor_md import Conductor
 from conductor_md.registry.fallbacks import Fallbacks
 from conductor_md.routing import signals
+from conductor_md.routing.confidence import Judge
 from conductor_md.routing.intent import Intent
-from conductor_md.routing.judging import Judge
 from conductor_md.routing.language import Language
+from conductor_md.routing.parsing import Reading, read_task
+from conductor_md.routing.picking import crowd
 from conductor_md.routing.ranking import Ranker
-from conductor_md.routing.reading import Reading, read_task
 from conductor_md.routing.selection import Current
-from conductor_md.routing.specialists import crowd
 from conductor_md.routing.stacks import Stacks
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))

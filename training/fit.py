@@ -20,7 +20,7 @@ from conductor_md.project.root import KIT
 from conductor_md.routing import signals
 from conductor_md.routing.forecast import GENERAL, READING_MODES, Forecast
 from conductor_md.routing.selection import Current
-from conductor_md.routing.weights import FILE
+from conductor_md.routing.signals import FILE
 
 FOLDS = 5
 LEAST_USES = 3

@@ -101,7 +101,7 @@ def test_a_failed_fetch_does_not_fail_the_setup(shop, monkeypatch):
         raise ConductorError("no network")
 
     monkeypatch.setattr("conductor_md.hosts.activation.Activation.add_library", unreachable)
-    monkeypatch.setattr("conductor_md.registry.shelf.is_filled", lambda *_: False)
+    monkeypatch.setattr("conductor_md.registry.sources.is_filled", lambda *_: False)
     result = shop.run("init", "--yes", "--fetch")
     assert result.code == 0
     assert "gstack was not fetched: no network" in result.out

@@ -8,7 +8,7 @@ from routing.asking import names, roles, route
 from conductor_md.conductor.api import Conductor
 from conductor_md.project.root import KIT, Project
 from conductor_md.routing.language import Language
-from conductor_md.routing.reading import read_task
+from conductor_md.routing.parsing import read_task
 
 LOG = "Traceback (most recent call last):\n  File \"app/views.py\", line 3, in post\nKeyError: 'user'\n"
 DIFF = "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n"

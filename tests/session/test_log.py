@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from logs import assert_valid_logs
 
 from conductor_md.project.errors import ConductorError
-from conductor_md.session.chain import chain_problems
-from conductor_md.session.events import session_name
+from conductor_md.session.events import chain_problems, session_name
 from conductor_md.session.log import Log
 
 WRITER = """

@@ -10,7 +10,7 @@ from logs import assert_valid_logs
 from support import CHECKOUT
 
 from conductor_md.conductor.spending import Spending
-from conductor_md.usage import ledger, meter
+from conductor_md.usage import meter
 from conductor_md.usage.readers import READERS, read_calls
 
 SAMPLES = CHECKOUT / "tests/samples"
@@ -123,7 +123,7 @@ def test_a_crash_after_recording_does_not_count_twice(repo, monkeypatch):
     record(path)
     append(path, message("b"))
     with monkeypatch.context() as patch:
-        patch.setattr(ledger.Ledger, "count", lambda *_: sys.exit())
+        patch.setattr(meter.Ledger, "count", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             record(path)
     append(path, message("c"))

@@ -93,8 +93,7 @@ def test_a_projects_own_assertions_need_trust(repo):
 
 
 def test_each_assertion_of_the_kit_catches_its_line_and_spares_the_near_one(repo, promptfoo):
-    from conductor_md.verify.assertions import load_assertions
-    from conductor_md.verify.promptfoo import config_for, evaluate
+    from conductor_md.verify.promptfoo import config_for, evaluate, load_assertions
 
     rows, _ = load_assertions(repo.project)
     assert {row.name for row in rows} == set(LINES)

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from conductor_md.bundle.fitting import nested, size
-from conductor_md.bundle.pieces import Piece, join
-from conductor_md.bundle.wording import Wording
-from conductor_md.context.relevance import subject
+from conductor_md.bundle.pieces import Piece, join, nested, size
+from conductor_md.project.wording import Wording
+from conductor_md.project.words import subject
 from conductor_md.registry.model import BUILT_IN, PROJECT, Part
 from conductor_md.registry.registry import Member, Roster
 

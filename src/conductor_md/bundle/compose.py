@@ -1,21 +1,20 @@
 """Putting a bundle together from what the agent does not know yet. Often that is nothing."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 from conductor_md.bundle.checklist import Need, role_piece
-from conductor_md.bundle.fitting import size
-from conductor_md.bundle.pieces import Piece, context_piece, either, join, task_piece, workflow_piece
+from conductor_md.bundle.pieces import Piece, context_piece, either, join, size, task_piece, workflow_piece
 from conductor_md.bundle.route import Route
-from conductor_md.bundle.sent import unless_sent, unsent_notes
-from conductor_md.bundle.wording import Wording
 from conductor_md.context.knowledge import Note
 from conductor_md.project.errors import ConductorError
+from conductor_md.project.wording import Wording
 from conductor_md.registry.registry import Registry
-from conductor_md.routing.overrules import CHOSEN
-from conductor_md.routing.procedures import READS_LIKE
+from conductor_md.routing.overrides import CHOSEN
 from conductor_md.routing.router import NOTHING_FITS
+from conductor_md.routing.workflows import READS_LIKE
 
 HEADING = "# Conductor"
 TASK_SHARE = 0.25
@@ -172,3 +171,22 @@ def _instructions(route: Route, material: Material) -> list[Claim]:
             (workflow_piece(workflow, registry.workflows, material.root, say, named=named), WORKFLOW_WEIGHT)
         )
     return claims
+
+
+def keys_of(text: str) -> list[str]:
+    lines = filter(None, map(str.strip, text.split("\n")))
+    return list(dict.fromkeys(f"{crc32(line.encode(errors='replace')):08x}" for line in lines))
+
+
+def unless_sent(text: str, sent: Collection[str]) -> str:
+    return "" if all(key in sent for key in keys_of(text)) else text
+
+
+def unsent_notes(notes: Sequence[Note], sent: Collection[str]) -> Iterator[Note]:
+    """*notes* less the items that were sent. A file that a rule asks for is sent whole or not at all."""
+    for note in notes:
+        lines = note.text.split("\n")
+        if not note.required and all(line[:2] in ("- ", "**", "") for line in lines):
+            lines = [line for line in lines if line[:2] != "- " or unless_sent(line, sent)]
+        if unless_sent("\n".join(line for line in lines if note.required or line[:2] != "**"), sent):
+            yield note._replace(text="\n".join(lines))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from conductor_md.bundle.pieces import listed
 from conductor_md.bundle.route import Route
-from conductor_md.bundle.wording import Wording
+from conductor_md.project.wording import Wording
 from conductor_md.registry.registry import Member, Roster
-from conductor_md.routing.judging import CONFIDENT
-from conductor_md.routing.specialists import Specialists
+from conductor_md.routing.confidence import CONFIDENT
+from conductor_md.routing.picking import Specialists
 
 MENU_ROOM = 750
 GIST_BYTES = 110

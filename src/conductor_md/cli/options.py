@@ -43,7 +43,7 @@ def open_conductor(args: argparse.Namespace) -> "Conductor":
 
 
 def task_text(args: argparse.Namespace) -> str:
-    from conductor_md.routing.reading import MAX_TASK_CHARS
+    from conductor_md.routing.parsing import MAX_TASK_CHARS
 
     if not args.task:
         raise ConductorError('give a task, as in "add rate limiting to the login API"')

@@ -74,8 +74,8 @@ class Approving(Gating):
         """Change the roles, mode or profile of one task (default: the current), or lift *gates* for it."""
         from conductor_md.governance.decision import GATES
         from conductor_md.governance.grants import grant_for
-        from conductor_md.governance.policy import MODES
-        from conductor_md.routing.overrules import CHOSEN
+        from conductor_md.routing.overrides import CHOSEN
+        from conductor_md.session.state import MODES
 
         lifted = [known_name("gate", gate, GATES) for gate in gates]
         chosen = [self._registry.role(name) for name in roles]

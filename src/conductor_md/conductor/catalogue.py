@@ -10,7 +10,7 @@ from conductor_md.project.paths import inside
 if TYPE_CHECKING:
     from conductor_md.registry.model import Part, Role, Workflow
     from conductor_md.registry.registry import Member
-    from conductor_md.registry.shelf import Shelved
+    from conductor_md.registry.sources import LibraryInfo
 
 
 class Catalogue(Routing):
@@ -46,28 +46,30 @@ class Catalogue(Routing):
             raise ConductorError(f"{member.id} has steps 1 to {len(steps)}")
         return "\n\n".join(one.text for one in (steps if step is None else [steps[step - 1]])) + "\n"
 
-    def libraries(self) -> tuple["Shelved", ...]:
+    def libraries(self) -> tuple["LibraryInfo", ...]:
         """The libraries that the project added, and the kit's submodules."""
-        from conductor_md.registry.shelf import list_libraries
+        from conductor_md.registry.sources import list_libraries
 
         return tuple(list_libraries(self._project))
 
-    def add_library(self, source: str, *, name: str | None = None, commit: str | None = None) -> "Shelved":
+    def add_library(
+        self, source: str, *, name: str | None = None, commit: str | None = None
+    ) -> "LibraryInfo":
         """Add a known name, git URL or folder to the project, pinned to *commit* or to what it is now."""
-        from conductor_md.registry.shelf import add_library
+        from conductor_md.registry.sources import add_library
 
         self._forget_roles()
         return add_library(self._project, source, name, commit)
 
-    def sync_library(self, name: str) -> "Shelved":
+    def sync_library(self, name: str) -> "LibraryInfo":
         """Fetch a library at its pinned commit."""
-        from conductor_md.registry.shelf import sync_library
+        from conductor_md.registry.sources import sync_library
 
         self._forget_roles()
         return sync_library(self._project, name)
 
     def remove_library(self, name: str) -> None:
-        from conductor_md.registry.shelf import remove_library
+        from conductor_md.registry.sources import remove_library
 
         self._forget_roles()
         remove_library(self._project, name)
@@ -84,7 +86,7 @@ class Catalogue(Routing):
     def _library_file(self, member: "Member", file: str) -> list["Part"]:
         from conductor_md.project.markdown import read_document
         from conductor_md.project.secrets import load_secrets
-        from conductor_md.registry.adapt import adapted_parts
+        from conductor_md.registry.entries import adapted_parts
 
         source = member.library.source
         for base in (source.folder / Path(member.item.file).parent, source.folder, self.root):

@@ -56,8 +56,7 @@ class Following(Approving):
         self, text: str, *, why: str = "", paths: Iterable[str] = (), supersedes: Iterable[str] = ()
     ) -> str:
         """Record a decision and return its id. The decisions that it *supersedes* are no longer recalled."""
-        from conductor_md.context.memory import decisions
-        from conductor_md.context.records import load_records, record_id
+        from conductor_md.context.memory import decisions, load_records, record_id
 
         if not text.strip():
             raise ConductorError("the decision is empty; say what was decided")

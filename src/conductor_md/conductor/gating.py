@@ -12,8 +12,8 @@ from conductor_md.project.files import read_start
 
 if TYPE_CHECKING:
     from conductor_md.governance.action_gates import Action
-    from conductor_md.governance.commands import CommandPolicy
     from conductor_md.governance.decision import Decision
+    from conductor_md.governance.shell.policy import CommandPolicy
     from conductor_md.session.state import Task
 
 SHOWN_CHARS = 4000
@@ -100,7 +100,7 @@ class Gating(Checkpoints):
     def _action(self, command: str | None, paths: list[str], cwd: Path) -> "Action":
         from conductor_md.governance.action_gates import Action
         from conductor_md.governance.decision import Decision
-        from conductor_md.governance.places import expand, locate
+        from conductor_md.governance.protected_paths import expand, locate
 
         hits, changes, disposable = [], False, set()
         if any(not path or "\0" in path for path in paths):
@@ -108,7 +108,7 @@ class Gating(Checkpoints):
         places = locate(self._project, self._rules(), cwd, paths)
         if command:
             from conductor_md.governance.commands import inspect_command
-            from conductor_md.governance.shell.disposable import is_disposable
+            from conductor_md.governance.shell.writes import is_disposable
 
             findings = inspect_command(command, self._command_policy, cwd)
             for gate, found in (("protected", findings.protected), ("destructive", findings.destructive)):

@@ -89,7 +89,7 @@ class Governing(Recording):
 
     def _is_urgent(self, task: str, capabilities: Sequence[str]) -> bool:
         """Whether *task* is work on an incident, which a P0 does not halt."""
-        from conductor_md.governance.wording import mentions, same_task
+        from conductor_md.governance.sensitivity import mentions, same_task
 
         rules, incidents = self._rules(), self._log.open("incident")
         words = rules.words("incident")

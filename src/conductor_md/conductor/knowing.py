@@ -49,7 +49,7 @@ class Knowing(Recording, Mapping):
         Memory offers it to later tasks that share its words, *paths* (globs) or *roles*, and stops
         offering the records and logged decisions that it *supersedes*.
         """
-        from conductor_md.context import records
+        from conductor_md.context import memory as records
         from conductor_md.context.memory import decisions
         from conductor_md.project.secrets import load_secrets
 
@@ -103,8 +103,8 @@ class Knowing(Recording, Mapping):
 
     def _context_problems(self, wanted: Iterable[str]) -> list[Problem]:
         """For `lint`: *wanted* holds every context path in ROUTING.md."""
-        from conductor_md.context.codemap.kinds import load_kinds
-        from conductor_md.context.records import load_records
+        from conductor_md.context.codemap.files import load_kinds
+        from conductor_md.context.memory import load_records
 
         had = sorted({name for role in self._registry.roles.active for name in role.capabilities})
         problems = [*self._knowledge.problems(wanted, had), *load_records(self._project)[1]]
@@ -117,8 +117,7 @@ class Knowing(Recording, Mapping):
         return Knowledge(self._project)
 
     def _recall(self, task: str, files: Sequence[str], roles: Sequence[str], seen: str = "") -> list[str]:
-        from conductor_md.context.memory import recall
-        from conductor_md.context.records import load_records
+        from conductor_md.context.memory import load_records, recall
 
         return recall(self._log, load_records(self._project)[0], task, files, roles, seen)
 

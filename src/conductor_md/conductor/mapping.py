@@ -11,7 +11,7 @@ from conductor_md.project.errors import ConductorError
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-    from conductor_md.context.codemap.entries import MappedFile
+    from conductor_md.context.codemap.search import MappedFile
 
 LEAD_CHARS = 110
 
@@ -20,8 +20,8 @@ class Mapping(Base):
     def map(self, task: str = "", *, paths: Sequence[str] = (), limit: int = 5) -> list["MappedFile"]:
         """Bring the code map up to date; describe *paths*, then the *limit* files that best fit *task*."""
         from conductor_md.context.codemap import store
-        from conductor_md.context.codemap.entries import describe
         from conductor_md.context.codemap.refresh import update
+        from conductor_md.context.codemap.search import describe
 
         if not 1 <= limit <= 1000:
             raise ConductorError(f"the limit cannot be {limit}; give a number from 1 to 1000")
@@ -66,7 +66,7 @@ class Mapping(Base):
 
     def _describe_files(self, task: str, files: Sequence[str]) -> list[str]:
         """A line for each of *files* that the map knows something about."""
-        from conductor_md.context.codemap.entries import describe, summary
+        from conductor_md.context.codemap.search import describe, summary
 
         with self._map() as db:
             real = [path for path in files if os.path.isfile(self.root / path)][:5]
@@ -78,7 +78,7 @@ class Mapping(Base):
 
     def _leads(self, task: str) -> list[str]:
         """A few lines of the project that share rare words with *task*, each with its place."""
-        from conductor_md.context.codemap.leads import leads
+        from conductor_md.context.codemap.likely import leads
         from conductor_md.project.secrets import load_secrets
 
         with self._map() as db:
@@ -110,7 +110,7 @@ class Mapping(Base):
             from conductor_md.project.embedding import load_embedder
 
             embedder = load_embedder(self._project)  # says what to install before numpy is missed
-            from conductor_md.context.codemap.meaning import fuse, rank_by_meaning
+            from conductor_md.context.codemap.semantic import fuse, rank_by_meaning
 
             best = fuse(best, rank_by_meaning(db, embedder, task, depth, self._options.progress))
         return list(dict.fromkeys([*named_files(self._project, db, task), *best]))[:limit]

@@ -90,7 +90,7 @@ class Recording(Base):
 
     def verify_log(self) -> list[Problem]:
         """What breaks the hash chain of the named session, or by default of any session."""
-        from conductor_md.session.chain import chain_problems
+        from conductor_md.session.events import chain_problems
 
         store = self._log.store
         heads = [

@@ -13,9 +13,9 @@ from conductor_md.project.files import stamp
 if TYPE_CHECKING:
     from conductor_md.bundle.compose import Material, Reader
     from conductor_md.bundle.route import Bundle, Route
-    from conductor_md.bundle.wording import Wording
     from conductor_md.governance.policy import Rules
-    from conductor_md.routing.judging import Meaning
+    from conductor_md.project.wording import Wording
+    from conductor_md.routing.confidence import Meaning
     from conductor_md.routing.lessons import Lesson
     from conductor_md.routing.router import Router
     from conductor_md.routing.rules import Rule
@@ -61,8 +61,8 @@ class Routing(Governing, Knowing):
 
     def _route(self, request: "Request", profile: str | None = None, *, strict: bool = False) -> "Route":
         from conductor_md.bundle.route import Route
-        from conductor_md.routing.editor import typed
-        from conductor_md.routing.reading import check_task
+        from conductor_md.routing.parsing import check_task
+        from conductor_md.routing.pasted import typed
 
         check_task(request.task)  # before any index is built for it
         tables, router = self._tables(strict=strict), self._router(profile)
@@ -216,13 +216,13 @@ class Routing(Governing, Knowing):
         from conductor_md.project.embedding import load_embedder
 
         load_embedder(self._project)  # says what is missing, before the import below can fail
-        from conductor_md.routing.meaning import Similarity
+        from conductor_md.routing.semantic import Similarity
 
         return Similarity(self._project, self._registry, self._options.progress)
 
     @cached_property
     def _say(self) -> "Wording":
-        from conductor_md.bundle.wording import Wording
+        from conductor_md.project.wording import Wording
 
         return Wording(self._project, "bundle", **self._command_words)
 

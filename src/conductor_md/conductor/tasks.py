@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from conductor_md.bundle.route import Route
     from conductor_md.governance.decision import Decision
     from conductor_md.session.state import Task
-    from conductor_md.verify.results import Verdict
+    from conductor_md.verify.verdict import Verdict
 
 KEPT_CHARS = 20_000
 

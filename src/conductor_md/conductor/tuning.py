@@ -31,8 +31,8 @@ class Tuning(Catalogue):
         """Send tasks like *task* to *roles*, or to "none", from now on. Returns the file that says so."""
         from conductor_md.routing.language import Language
         from conductor_md.routing.lessons import add_lesson
-        from conductor_md.routing.overrules import named
-        from conductor_md.routing.reading import read_task
+        from conductor_md.routing.overrides import named
+        from conductor_md.routing.parsing import read_task
 
         found = [named(self._registry.roles, name) for name in ([roles] if isinstance(roles, str) else roles)]
         if not found or (None in found and len(found) > 1):
@@ -108,10 +108,10 @@ class Tuning(Catalogue):
         """Scaffold a role in .conductor/roles/ and return its file. An existing one is never overwritten."""
         import json
 
-        from conductor_md.registry.model import slug
+        from conductor_md.project.markdown import canonical
         from conductor_md.routing.prompts import fill_template
 
-        stem = slug(name)
+        stem = canonical(name)
         if not stem.replace("-", "").isalnum() or len(stem) > 80:
             raise ConductorError("a role's name has up to 80 letters, digits, spaces and hyphens")
         path = self._project.home / "roles" / f"{stem}.md"

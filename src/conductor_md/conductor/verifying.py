@@ -9,10 +9,9 @@ from conductor_md.project.errors import Problem, suggest
 if TYPE_CHECKING:
     from conductor_md.session.state import Task
     from conductor_md.verify.checks import Bench
-    from conductor_md.verify.results import Result, Verdict
+    from conductor_md.verify.diff import Work
     from conductor_md.verify.runnable import Runnable
-    from conductor_md.verify.verdict import Evidence
-    from conductor_md.verify.work import Work
+    from conductor_md.verify.verdict import Evidence, Result, Verdict
 
 PATHS_RECORDED = 500
 
@@ -27,8 +26,8 @@ class Verifying(Checkpoints):
         not anything changed, and the verdict is about them alone.
         """
         from conductor_md.verify.checks import Bench
+        from conductor_md.verify.diff import work_of
         from conductor_md.verify.verdict import Evidence, judge
-        from conductor_md.verify.work import work_of
 
         named = self._check_policy.named(checks)
         found = self._task(task) if task else self._log.task()
@@ -68,7 +67,7 @@ class Verifying(Checkpoints):
 
     def _check_problems(self) -> list[Problem]:
         """Every mistake in checks.md and assertions.md."""
-        from conductor_md.verify.assertions import load_assertions
+        from conductor_md.verify.promptfoo import load_assertions
 
         policy, (assertions, problem) = self._check_policy, load_assertions(self._project)
         found, tables = list(filter(None, (policy.problem, problem))), self._rules().tables
@@ -83,10 +82,10 @@ class Verifying(Checkpoints):
         return found
 
     def _gather(self, task: "Task | None", work: "Work", bench: "Bench", cheap: bool) -> "Evidence":
-        from conductor_md.verify import assertions, policy
-        from conductor_md.verify.criteria import check_criterion
+        from conductor_md.verify import policy, promptfoo
+        from conductor_md.verify.checks import check_criterion
+        from conductor_md.verify.diff import began
         from conductor_md.verify.verdict import Evidence, outside
-        from conductor_md.verify.work import began
 
         doubts, results = [work.doubt] if work.doubt else [], []
         due = task is None or bool(work.changed or doubts)
@@ -100,7 +99,7 @@ class Verifying(Checkpoints):
             doubts += map(str, self._check_problems())
         if task is None:
             return Evidence(work.tree, work.changed, results, doubts=doubts)
-        for name in (policy.FILE, assertions.FILE):
+        for name in (policy.FILE, promptfoo.ASSERTIONS_FILE):
             if f".conductor/{name}" in work.changed:
                 doubts.append(f".conductor/{name} changed during the task")
         idle = task.mode == "execute" and not work.changed and (bool(work.diff) or not work.doubt)
@@ -167,7 +166,7 @@ class Verifying(Checkpoints):
 
 def _passes(verifications: list[dict[str, Any]], tree: str) -> list["Result"]:
     """The commands whose latest run on *tree* passed."""
-    from conductor_md.verify.results import Result
+    from conductor_md.verify.verdict import Result
 
     same = (data for data in verifications if tree and data["tree"] == tree)
     latest = {

@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from conductor_md.context.relevance import relevance, subject
-from conductor_md.context.safe import is_relative, read_all
-from conductor_md.project.cache import short_key
-from conductor_md.project.errors import Problem, suggest
+from conductor_md.project.cache import compiled, short_key
+from conductor_md.project.errors import FileError, Problem, suggest
+from conductor_md.project.files import read_text
+from conductor_md.project.markdown import parse_document, split_list
+from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
-from conductor_md.project.words import terms
+from conductor_md.project.secrets import Secrets, load_secrets
+from conductor_md.project.words import relevance, subject, terms
 
 FOLDER = "business"
 _PASSAGES = 6
@@ -161,8 +163,6 @@ def _text(text: str, path: Path) -> str:
 
 
 def _parse(text: str, path: Path) -> Page:
-    from conductor_md.project.markdown import parse_document, split_list
-
     if path.suffix.lower() not in (".md", ".markdown"):
         fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
         return Page(f"{fence}\n{text.strip()}\n{fence}" if text.strip() else "", None, [])
@@ -192,3 +192,41 @@ def _join(passages: Iterable[tuple[str, str]]) -> str:
         text += ("\n" if part[:2] == last_start in ("- ", "* ", "+ ") else "\n\n") + part
         last_title, last_start = title, part[:2]
     return text.strip()
+
+
+def read_all(
+    project: Project, name: str, paths: Sequence[Path], parse: Callable[[str, Path], Any]
+) -> tuple[dict[str, Any], list[Problem]]:
+    """`parse(text, path)` for each path, cached under *name*, and a problem for each that was refused.
+
+    A path that leaves the project or the kit, or is a secrets file, is not read.
+    Secrets in the text are redacted.
+    """
+
+    def build(_sources: Sequence[Path]) -> tuple[dict[str, Any], list[Problem]]:
+        secrets, values, problems = load_secrets(project), {}, []
+        for path in paths:
+            try:
+                _check(project, secrets, path)
+                values[str(path)] = parse(secrets.redact(read_text(path)), path)
+            except FileError as error:
+                problems.append(error.problem)
+        return values, problems
+
+    sources = [*paths, *project.layers("governance/secrets.md"), Path(parse.__code__.co_filename)]
+    values, problems = compiled(project, name, sources, build).value
+    return values, [Problem(*problem) for problem in problems]
+
+
+def is_relative(name: str) -> bool:
+    """Ask before looking for a file: on Windows, merely looking for //host/file contacts the host."""
+    return not name.startswith(("/", "\\")) and name[1:2] != ":"
+
+
+def _check(project: Project, secrets: Secrets, path: Path) -> None:
+    tops = [top for top in (project.root, project.kit) if path.is_relative_to(top)]
+    targets = [target for top in tops if (target := inside(top, path)) is not None]
+    if not targets:
+        raise FileError(path, 1, "this path leads out of the project", "put a copy inside it")
+    if any(map(secrets.is_secret_file, [path.name, *targets])):
+        raise FileError(path, 1, "this is a secrets file, which is never read", "name another file")

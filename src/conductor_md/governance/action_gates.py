@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from conductor_md.governance.decision import Decision, standing
-from conductor_md.governance.places import Place, fits
 from conductor_md.governance.policy import Rules
+from conductor_md.governance.protected_paths import Place, fits
 from conductor_md.governance.sensitivity import TYPO_LINES, Change, sensitive_subjects
 from conductor_md.governance.task_gates import blast_gate, budget_gate, incident_gate, questions_gate
 from conductor_md.session.state import Spend, Task

@@ -1,15 +1,13 @@
 """The command gate: what a shell command would do, judged by governance/commands.md."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from conductor_md.governance.shell.policy import CommandPolicy
+from conductor_md.governance.shell.grammar import UnreadableError
+from conductor_md.governance.shell.inspection import Inspection, Place
+from conductor_md.governance.shell.policy import CommandPolicy, parse_policy
 from conductor_md.project.cache import compiled
 from conductor_md.project.root import Project
-
-__all__ = ["CommandPolicy", "Findings", "Hit", "inspect_command", "load_command_policy"]
 
 MAX_CHARACTERS = 200_000
 
@@ -38,7 +36,7 @@ class Findings(NamedTuple):
 
 
 def load_command_policy(project: Project) -> CommandPolicy:
-    value, problem = compiled(project, "commands", project.layers("governance/commands.md"), _parse)
+    value, problem = compiled(project, "commands", project.layers("governance/commands.md"), parse_policy)
     return CommandPolicy(value["rows"], value["index"], problem)
 
 
@@ -46,9 +44,6 @@ def inspect_command(
     command: str, policy: CommandPolicy, cwd: str | os.PathLike[str] | None = None
 ) -> Findings:
     """Judge *command* without running it. Written paths are joined to *cwd*, if it is given."""
-    from conductor_md.governance.shell.grammar import UnreadableError
-    from conductor_md.governance.shell.inspection import Inspection, Place
-
     start = os.fspath(cwd or "")
     inspection = Inspection(policy, start)
     try:
@@ -71,9 +66,3 @@ def inspect_command(
         tuple(dict.fromkeys(inspection.written)),
         inspection.changes or bool(inspection.rules),
     )
-
-
-def _parse(sources: Sequence[Path]) -> dict[str, Any]:
-    from conductor_md.governance.shell.tables import parse_policy
-
-    return parse_policy(sources)

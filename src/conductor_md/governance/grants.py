@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from conductor_md.governance.places import fits
+from conductor_md.governance.protected_paths import fits
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.paths import inside
 from conductor_md.session.state import Grant

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from conductor_md.governance.policy_tables import QUESTION_LEVELS, parse_policy
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, FileError, Problem, suggest
+from conductor_md.project.markdown import canonical
 from conductor_md.project.root import Project
 from conductor_md.project.settings import FILE, Settings
 
 FILES = ("profiles.md", "domains.md", "gates.md", "protected.md")
-MODES = ("plan", "ask", "execute", "review")
-QUESTION_LEVELS = ("off", "required", "approver")
 
 Table = dict[str, dict[str, Any]]
 _CHOICES = ("profile", "domain", "scenario")
@@ -40,10 +40,6 @@ class Rules(NamedTuple):
         return list(self.tables["list"][name]["words"])
 
 
-def canonical(name: str) -> str:
-    return "-".join(name.lower().replace("_", " ").split())
-
-
 def load_rules(project: Project, settings: Settings, profile: str | None = None) -> Rules:
     """The rules under *settings*, or under *profile* in place of theirs.
 
@@ -51,7 +47,7 @@ def load_rules(project: Project, settings: Settings, profile: str | None = None)
     """
     sources = [path for name in FILES for path in project.layers(f"governance/{name}")]
     tables, problem = compiled(
-        project, "policy", sorted(sources, key=lambda p: project.home in p.parents), _parse
+        project, "policy", sorted(sources, key=lambda p: project.home in p.parents), parse_policy
     )
     chosen, wrong = _choices(project, settings, tables)
     profiles: Table = tables["profile"]
@@ -99,12 +95,6 @@ def stray_files(project: Project) -> list[Problem]:
         if not (project.kit / "governance" / path.name).exists()
         and any(fuzz.ratio(path.name.lower(), name) >= 80 for name in known)
     ]
-
-
-def _parse(sources: Sequence[Path]) -> dict[str, Table]:
-    from conductor_md.governance.policy_files import parse_policy
-
-    return parse_policy(sources)
 
 
 def _choices(

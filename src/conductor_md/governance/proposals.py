@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from conductor_md.governance.policy import Rules
-from conductor_md.governance.wording import subject_terms
+from conductor_md.governance.sensitivity import subject_terms
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import read_text, write_atomically
 from conductor_md.project.markdown import read_document

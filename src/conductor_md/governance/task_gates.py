@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from conductor_md.governance.decision import Decision
 from conductor_md.governance.policy import Rules
-from conductor_md.governance.wording import same_task
+from conductor_md.governance.sensitivity import same_task
 from conductor_md.project.errors import Problem
 from conductor_md.session.events import Event
 from conductor_md.session.state import Spend

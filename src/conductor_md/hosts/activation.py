@@ -36,7 +36,7 @@ class Activation(Conductor):
         return names if kind == "profile" else list(dict.fromkeys(["none", *names]))
 
     def option(self, kind: str, name: str) -> str:
-        from conductor_md.governance.policy import canonical
+        from conductor_md.project.markdown import canonical
 
         if canonical(name) not in self.options(kind):
             raise ConductorError(f"unknown {kind} {name!r}; {suggest(name, self.options(kind))}")
@@ -103,7 +103,7 @@ class Activation(Conductor):
 
     def deactivate(self, removal: Removal, *, purge: bool) -> None:
         """Carry out *removal*. With *purge*, `.conductor/` and the submodule's environment go too."""
-        from conductor_md.registry.fetching import remove_tree
+        from conductor_md.registry.sources import remove_tree
 
         removal.draft.apply(removal.keep_folders)
         if purge and self._project.home.is_dir() and not self._project.home.is_symlink():

@@ -3,8 +3,8 @@
 import os
 from typing import NamedTuple
 
-from conductor_md.bundle.wording import Wording
 from conductor_md.project.root import Project
+from conductor_md.project.wording import Wording
 
 MAX_CHARS = 300
 MARK = "[Conductor]"

@@ -1,7 +1,7 @@
 """How a prompt's route stands to the task that the chat is at."""
 
 from conductor_md.bundle.route import Route
-from conductor_md.routing.overrules import CHOSEN
+from conductor_md.routing.overrides import CHOSEN
 from conductor_md.routing.selection import Current
 from conductor_md.session.state import Task
 

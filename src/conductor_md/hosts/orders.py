@@ -77,7 +77,7 @@ class Orders(Tasks, Guarding):
 
     def _override(self, order: Order) -> str:
         from conductor_md.governance.decision import GATES
-        from conductor_md.governance.policy import MODES
+        from conductor_md.session.state import MODES
 
         why = order.why or IN_CHAT
         match order.words:

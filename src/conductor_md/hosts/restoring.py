@@ -4,9 +4,8 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import TYPE_CHECKING, cast
 
-from conductor_md.bundle.compose import Reader
-from conductor_md.bundle.fitting import clip
-from conductor_md.bundle.sent import keys_of, unless_sent
+from conductor_md.bundle.compose import Reader, keys_of, unless_sent
+from conductor_md.bundle.pieces import clip
 from conductor_md.hosts.dialects import Reply
 from conductor_md.hosts.leftovers import unfinished
 from conductor_md.hosts.orders import Orders

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from conductor_md.context.codemap.kinds import load_kinds
-from conductor_md.context.codemap.listing import list_files, may_read
+from conductor_md.context.codemap.files import list_files, load_kinds, may_read
 from conductor_md.project.errors import FileError
 from conductor_md.project.files import read_text
 from conductor_md.project.markdown import parse_document, read_document

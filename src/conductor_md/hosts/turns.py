@@ -3,8 +3,7 @@
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from conductor_md.bundle.compose import Reader
-from conductor_md.bundle.sent import keys_of, unless_sent
+from conductor_md.bundle.compose import Reader, keys_of, unless_sent
 from conductor_md.conductor.tasks import Outcome
 from conductor_md.governance.decision import Decision, holds_of, standing
 from conductor_md.governance.grants import grant_for
@@ -15,8 +14,8 @@ from conductor_md.hosts.leftovers import close_if_left
 from conductor_md.hosts.payloads import Call
 from conductor_md.hosts.restoring import Restoring
 from conductor_md.project.cache import short_key
-from conductor_md.routing.editor import typed
-from conductor_md.routing.overrules import CHOSEN
+from conductor_md.routing.overrides import CHOSEN
+from conductor_md.routing.pasted import typed
 from conductor_md.routing.selection import Request
 
 if TYPE_CHECKING:

@@ -1,23 +1,17 @@
-"""A Markdown file as frontmatter, sections, fields and bullets, each with its line.
-
-Importing this module is slow. Code that runs on every prompt reaches it only to refill a cache.
-"""
+"""A Markdown file as frontmatter, sections, fields and bullets, each with its line."""
 
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import mistune
-
-from conductor_md.project import front
 from conductor_md.project.errors import FileError, suggest
 from conductor_md.project.files import read_text
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
-_BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?(.*)")
-_FIELD = re.compile(r"\s*(?:[-*+]\s+)?\**([A-Za-z][A-Za-z _-]{0,30}?)\**\s*[:：](?:\*\*)?\s*(.*)")
-_LIST_ITEM = re.compile(r"(?:`[^`]*`|\{[^{}]*\}|[^,，、;；])+")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f]"
+_BULLET = r"\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?(.*)"
+_FIELD = r"\s*(?:[-*+]\s+)?\**([A-Za-z][A-Za-z _-]{0,30}?)\**\s*[:：](?:\*\*)?\s*(.*)"
+_LIST_ITEM = r"(?:`[^`]*`|\{[^{}]*\}|[^,，、;；])+"
 
 
 class Block(NamedTuple):
@@ -51,13 +45,13 @@ class Section(NamedTuple):
                     yield Cell(text, block.line + offset)
 
     def bullets(self) -> list[Cell]:
-        return [Cell(m[1].strip(), line) for text, line in self.lines() if (m := _BULLET.match(text))]
+        return [Cell(m[1].strip(), line) for text, line in self.lines() if (m := re.match(_BULLET, text))]
 
     def fields(self, known: Collection[str], *, bulleted: bool = True) -> dict[str, Cell]:
         """The `Key: value` lines, by lower-case key. A key that is not *known*, or repeats, is an error."""
         found: dict[str, Cell] = {}
         for text, line in self.lines():
-            if not (match := _FIELD.match(text)) or (not bulleted and _BULLET.match(text)):
+            if not (match := re.match(_FIELD, text)) or (not bulleted and re.match(_BULLET, text)):
                 continue
             key = " ".join(match[1].lower().split())
             if key not in known:
@@ -91,10 +85,12 @@ def read_document(path: Path) -> Document:
 
 def parse_document(text: str, path: Path) -> Document:
     """Parse *text*; *path* names it in errors."""
+    from conductor_md.project.parsers import split_frontmatter
+
     if text.count("\0") * 20 > len(text):
         raise FileError(path, 1, "the file is binary, not text", "remove it, or save it as UTF-8")
-    text = _CONTROL.sub("", text.replace("\r\n", "\n"))
-    meta, meta_lines, body = front.split(text, path)
+    text = re.sub(_CONTROL, "", text.replace("\r\n", "\n"))
+    meta, meta_lines, body = split_frontmatter(text, path)
     first = text.count("\n") - body.count("\n") + 1
     groups: list[tuple[Block, list[Block]]] = [(Block("heading", first, ""), [])]
     for block in parse_blocks(body, first):
@@ -108,12 +104,11 @@ def parse_document(text: str, path: Path) -> Document:
 
 def parse_blocks(body: str, line: int = 1) -> list[Block]:
     """Split *body* into blocks. A fence that is never closed is closed at the end."""
+    from conductor_md.project.parsers import block_spans
+
     body += "\n"
-    parser, state = _Spans(), mistune.BlockState()
-    state.process(body)
-    parser.parse(state, ["fenced_code", "atx_heading", "comment", "blank_line"])
     blocks, cursor = [], 0
-    for start, end, token in [*parser.spans, (len(body), len(body), {"type": "blank_line"})]:
+    for start, end, token in [*block_spans(body), (len(body), len(body), {"type": "blank_line"})]:
         if text := body[cursor:start].rstrip():
             blocks.append(Block("text", line, text))
         line += body.count("\n", cursor, start)
@@ -131,35 +126,12 @@ def parse_blocks(body: str, line: int = 1) -> list[Block]:
     return blocks
 
 
+def canonical(name: str) -> str:
+    """A name as it is compared: any letter case, and spaces or underscores for hyphens."""
+    return "-".join(name.replace("_", " ").lower().split())
+
+
 def split_list(value: object) -> tuple[str, ...]:
     """The items of a frontmatter list or of comma-separated text. Backticks keep an item whole."""
-    items = value if isinstance(value, list) else _LIST_ITEM.findall(str(value or ""))
+    items = value if isinstance(value, list) else re.findall(_LIST_ITEM, str(value or ""))
     return tuple(text for item in items if (text := str(item).strip().strip("`").strip()))
-
-
-class _Spans(mistune.BlockParser):
-    """Records where each block lies, which mistune's own tokens leave out."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.spans: list[tuple[int, int, dict[str, Any]]] = []
-        self.register("comment", r"^ {0,3}<!--", _parse_comment)
-
-    def parse_atx_heading(self, m: re.Match[str], state: mistune.BlockState) -> int:
-        # mistune trims the closing `#`s with a pattern that takes quadratic time on a run of spaces.
-        marks, *words = m[0].split()
-        title = " ".join(words if not words or words[-1].strip("#") else words[:-1])
-        state.append_token({"type": "heading", "text": title, "attrs": {"level": len(marks)}})
-        return m.end() + 1
-
-    def parse_method(self, m: re.Match[str], state: mistune.BlockState) -> int | None:
-        end = super().parse_method(m, state)
-        if end:
-            self.spans.append((m.start(), end, state.tokens[-1]))
-        return end
-
-
-def _parse_comment(_parser: object, match: re.Match[str], state: mistune.BlockState) -> int:
-    close = state.src.find("-->", match.end())
-    state.append_token({"type": "comment"})
-    return state.cursor_max if close < 0 else close + len("-->")

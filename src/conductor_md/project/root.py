@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.files import write_atomically
 from conductor_md.project.paths import inside
 
 _PACKAGE = Path(__file__).parent.parent
@@ -107,8 +108,6 @@ class Project(NamedTuple):
                     f"git tracks files in {folder}, which holds this machine's own records; "
                     f"run `git rm -r .conductor/{folder.name}`"
                 )
-        from conductor_md.project.files import write_atomically
-
         write_atomically(folder / ".gitignore", "*\n")
         write_atomically(note, stamp)
 

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import Problem
+from conductor_md.project.markdown import read_document
 from conductor_md.project.paths import matches
 from conductor_md.project.root import Project
+from conductor_md.project.tables import read_rows
 
 
 class Secrets(NamedTuple):
@@ -49,9 +51,6 @@ def load_secrets(project: Project) -> Secrets:
 
 
 def _parse(sources: Sequence[Path]) -> dict[str, list[Any]]:
-    from conductor_md.project.markdown import read_document
-    from conductor_md.project.tables import read_rows
-
     value: dict[str, list[Any]] = {"files": [], "patterns": []}
     for document in map(read_document, sources):
         document.check_format()

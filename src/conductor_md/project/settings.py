@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.files import write_atomically
+from conductor_md.project.markdown import read_document
 from conductor_md.project.paths import inside
 from conductor_md.project.root import KIT, Project
+from conductor_md.project.values import violations
 
 FILE = "settings.md"
 LEVELS = ("automatic", "on-request", "off")
@@ -64,9 +66,6 @@ def with_setting(text: str, key: str, value: str) -> str:
 def _parse(sources: Sequence[Path]) -> dict[str, Any]:
     if not sources:
         return {"meta": {}, "lines": {}}
-    from conductor_md.project.markdown import read_document
-    from conductor_md.project.schema import violations
-
     document = read_document(sources[0])
     document.check_format()
     if not document.meta:

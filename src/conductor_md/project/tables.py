@@ -8,8 +8,8 @@ from typing import NamedTuple
 from conductor_md.project.errors import FileError, suggest
 from conductor_md.project.markdown import Section, split_list
 
-_CELL = re.compile(r"((?:\\.|`[^`]*`|[^|｜])*)[|｜]")
-_RULER = re.compile(r"[\s:|｜]*-[\s:|｜-]*")
+_CELL = r"((?:\\.|`[^`]*`|[^|｜])*)[|｜]"
+_RULER = r"[\s:|｜]*-[\s:|｜-]*"
 _NOTHING = ("-", "–", "—")
 
 
@@ -44,9 +44,9 @@ def read_rows(
         for (text, line), following in zip(lines, [*lines[1:], None], strict=False):
             cells = _cells(text)
             names = [_column(cell, known) for cell in cells]
-            ruled = following is not None and bool(_RULER.fullmatch(following.text))
+            ruled = following is not None and bool(re.fullmatch(_RULER, following.text))
             opens = ruled and (not header or line > last + 1)
-            if _RULER.fullmatch(text) or not any(cells):
+            if re.fullmatch(_RULER, text) or not any(cells):
                 last = line
             elif opens or (len(names) > 1 and set(names) <= {*known, ""} and all(names[:2])):
                 header, last = _checked(names, required, known, Row(section.path, line, {})), line
@@ -81,7 +81,9 @@ def append_row(text: str, sections: Iterable[Section], known: Sequence[str], cel
 def _cells(text: str) -> list[str]:
     text = text.strip()
     text = text[1:] if text[0] in "|｜" else text
-    cells = _CELL.findall(text if text.endswith(("|", "｜")) and not text.endswith("\\|") else text + " |")
+    cells = re.findall(
+        _CELL, text if text.endswith(("|", "｜")) and not text.endswith("\\|") else text + " |"
+    )
     return [cell.strip().replace("\\|", "|") for cell in cells]
 
 

@@ -1,5 +1,6 @@
 """What this user has accepted from a repository, kept outside it by content hash."""
 
+from hashlib import sha256
 from pathlib import Path
 
 from conductor_md.project.files import write_atomically
@@ -20,7 +21,5 @@ def distrust(project: Project, content: str | bytes) -> None:
 
 
 def _record(project: Project, content: str | bytes) -> Path:
-    from hashlib import sha256
-
     data = content.encode() if isinstance(content, str) else content
     return user_dir("state") / "trust" / sha256(bytes(project.root) + b"\0" + data).hexdigest()

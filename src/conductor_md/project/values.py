@@ -1,7 +1,12 @@
-"""Immutable values as JSON."""
+"""Values as JSON, and checking them against the kit's JSON Schemas."""
 
+import json
 import os
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+from conductor_md.project.errors import suggest
 
 
 def plain(value: object) -> Any:
@@ -13,3 +18,24 @@ def plain(value: object) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def violations(value: Any, schema_file: Path) -> Iterator[tuple[str, str, str]]:
+    """The top-level key, the cause and a remedy for each way in which *value* breaks the schema."""
+    from jsonschema import Draft202012Validator
+
+    schema = json.loads(schema_file.read_bytes())
+    for error in Draft202012Validator(schema).iter_errors(value):
+        key = str(error.path[0]) if error.path else ""
+        part: Any = error.schema
+        if error.validator == "additionalProperties":
+            for name in sorted(set(error.instance) - set(part["properties"])):
+                yield key or name, f"unknown key {name!r}", suggest(name, part["properties"])
+        elif error.validator == "enum":
+            yield (
+                key,
+                f"{key} cannot be {error.instance!r}",
+                suggest(str(error.instance), map(str, part["enum"])),
+            )
+        else:
+            yield key, f"{key}: {error.message[:200]}".removeprefix(": "), part.get("description", "")

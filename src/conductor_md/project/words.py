@@ -1,6 +1,9 @@
-"""Text as the terms that routing and search compare."""
+"""Text as the terms that routing and search compare, and how much a text bears on a task."""
 
+import math
 import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 import Stemmer
@@ -15,6 +18,13 @@ _STOP_TEXT = (
 STOP_WORDS = frozenset(_STOP_TEXT.split())
 _STOP_CHARACTERS = dict.fromkeys(map(ord, "的了吗呢吧啊呀么把我你们"), " ")
 _stemmer = Stemmer.Stemmer("english", 0)
+MAX_TASK_CHARS = 4000
+# Words that say what kind of work a task is, and nothing of its subject.
+_GENERIC = (
+    "add all after before bug change code create don error file fix get how implement issue make "
+    "more new need no not now only out set up update use want what when where why work write "
+    "修复 添加 修改 问题 实现 一个 一下"
+)
 
 
 def is_chinese(word: str) -> bool:
@@ -44,3 +54,15 @@ def token_terms(token: str) -> tuple[str, ...]:
 def stem(word: str) -> str:
     stemmed: str = _stemmer.stemWord(word)
     return stemmed
+
+
+def subject(task: str) -> set[str]:
+    """The terms that say what *task* is about."""
+    return {term for term in terms(task[:MAX_TASK_CHARS]) if len(term) > 1} - set(terms(_GENERIC))
+
+
+def relevance(wanted: set[str], texts: Sequence[Collection[str]]) -> list[float]:
+    """For each text, given as terms: 1 for each term that it alone shares, down to 0.5 for a common one."""
+    shared = [sorted(wanted.intersection(text)) for text in texts]
+    counts = Counter(term for found in shared for term in found)
+    return [sum(1 - math.log(counts[term], len(texts) + 2) / 2 for term in found) for found in shared]

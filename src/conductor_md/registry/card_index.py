@@ -1,14 +1,21 @@
-"""The indexed cards of the kit and the project."""
+"""The index of the kit's and the project's cards: the weights that routing adds up."""
 
+import math
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from conductor_md.project.cache import short_key
-from conductor_md.project.errors import Problem
+from conductor_md.project.errors import FileError, Problem
 from conductor_md.project.files import stamp
+from conductor_md.project.markdown import canonical
 from conductor_md.project.root import Project
+from conductor_md.project.words import terms
+from conductor_md.registry.cards import read_cards
+from conductor_md.registry.classifier import fit_classifier
+from conductor_md.registry.features import Cues, cue_table, features, phrasing, spoken, task_features
 from conductor_md.registry.shard import Contents, Progress, Recipe, Shard
 
 # Cards are grouped in decks: a folder under registry/cards/ for each library, and these.
@@ -23,6 +30,11 @@ SUBJECT = ""
 PROCEDURE = "w:"
 MODE = "m:"
 SMALL_TALK = "n:"
+KEYWORD = 1.6  # a keyword counts as this many examples
+SATURATION = 1.5  # BM25's k1
+LENGTH_NORMALISATION = 0.28  # BM25's b
+Postings = dict[str, dict[int, float]]
+Parsed = dict[str, Any]
 
 
 class Entry(NamedTuple):
@@ -47,17 +59,9 @@ class CardIndex:
         own = any(path.startswith(str(project.home)) for path in decks)
         file = project.cache_dir() / f"cards-{short_key(project.kit, own and project.root)}.db"
 
-        def parse(path: str) -> Any:
-            from conductor_md.registry.card_weights import parse_cards
-
-            return parse_cards(Path(path), decks[path])
-
-        def combine(parsed: dict[str, Any]) -> Contents:
-            from conductor_md.registry.card_weights import weigh_cards
-
-            return weigh_cards(parsed)
-
-        self.shard = Shard(file, Recipe("cards", {p: stamp(p) for p in decks}, "", parse, combine), progress)
+        stamps = {path: stamp(path) for path in decks}
+        recipe = Recipe("cards", stamps, "", lambda path: parse_cards(Path(path), decks[path]), weigh_cards)
+        self.shard = Shard(file, recipe, progress)
         summary = self.shard.record("summary")
         self.entries = [Entry(number, *fields) for number, fields in enumerate(summary["cards"])]
         self.problems = [Problem(*fields) for fields in summary["problems"]]
@@ -89,3 +93,89 @@ def _card_files(project: Project) -> Iterable[tuple[str, str]]:
                 for name in sorted(names):
                     if name.lower().endswith(".md") and name.lower() not in ("readme.md", "no-role.md"):
                         yield os.path.join(folder, name), deck or os.path.basename(folder)
+
+
+def parse_cards(path: Path, deck: str) -> Parsed:
+    try:
+        cards = read_cards(path)
+    except FileError as error:
+        return {"problem": error.problem, "cards": []}
+    parsed = []
+    for card in cards:
+        counts: dict[str, float] = defaultdict(float)
+        subject = ((card.examples, task_features, 1.0), (card.keywords, features, KEYWORD))
+        for texts, read, weight in () if deck in (MODES, NO_ROLE) else subject:
+            for feature, count in Counter(f for text in texts for f in dict.fromkeys(read(text))).items():
+                counts[feature] += count * weight
+        said = Counter(word for text in (*card.examples, *card.keywords) for word in spoken(text))
+        place = {"deck": deck, "path": str(path), "is_workflow": path.stem == "workflows"}
+        parsed.append({**card._asdict(), **place, "counts": counts, "words": said})
+    return {"cards": parsed}
+
+
+def weigh_cards(files: dict[str, Parsed]) -> Contents:
+    cards = _merged([card for file in files.values() for card in file["cards"]])
+    numbered = list(enumerate(cards))
+    work = [(n, card) for n, card in numbered if card["deck"] not in (MODES, NO_ROLE)]
+    modes = [(n, card) for n, card in numbered if card["deck"] == MODES]
+    cues = Cues(*(cue_table([(p, c["id"]) for _, c in modes for p in c[key]]) for key in Cues._fields))
+    tables = {
+        SUBJECT: _saturated([(n, card) for n, card in work if not card["is_workflow"]]),
+        PROCEDURE: _saturated([(n, card) for n, card in work if card["is_workflow"]]),
+        MODE: fit_classifier([(phrasing(text, cues), n) for n, c in modes for text in c["examples"]]),
+        SMALL_TALK: _small_talk(numbered),
+    }
+    keys = ("deck", "id", "path", "line", "is_workflow", "capabilities", "family", "fallback", "generalist")
+    titles = {c["id"]: [terms(t) for t in c["titles"]] for c in cards if c["deck"] == CAPABILITIES}
+    leanings = {title: card["id"] for _, card in modes for title in map(canonical, card["titles"])}
+    summary = {
+        "cards": [[*(card[key] for key in keys), len(card["examples"])] for card in cards],
+        "problems": [file["problem"] for file in files.values() if "problem" in file],
+        "titles_key": short_key(titles),
+    }
+    postings = {prefix + term: weights for prefix, table in tables.items() for term, weights in table.items()}
+    return Contents({"summary": summary, "titles": titles, "cues": cues, "leanings": leanings}, postings)
+
+
+def _merged(cards: list[Parsed]) -> list[Parsed]:
+    """Cards of one deck with one id are one card, so a project can add to a capability or a mode."""
+    merged: dict[tuple[str, str], Parsed] = {}
+    for card in cards:
+        first = merged.setdefault((card["deck"], card["id"]), card)
+        if first is not card:
+            for key in ("capabilities", "titles", "openers", "keywords", "examples"):
+                first[key] += card[key]
+            for key in ("counts", "words"):
+                first[key] = Counter(first[key]) + Counter(card[key])
+    return list(merged.values())
+
+
+def _saturated(cards: list[tuple[int, Parsed]]) -> Postings:
+    """BM25's term weights, less the rarity, which routing takes from the length of a posting."""
+    lengths = [sum(card["counts"].values()) for _, card in cards]
+    average = sum(lengths) / max(len(lengths), 1) or 1
+    postings: Postings = defaultdict(dict)
+    for (number, card), length in zip(cards, lengths, strict=True):
+        damping = SATURATION * (1 - LENGTH_NORMALISATION + LENGTH_NORMALISATION * length / average)
+        for feature, count in card["counts"].items():
+            postings[feature][number] = count * (SATURATION + 1) / (count + damping)
+    return postings
+
+
+def _small_talk(cards: list[tuple[int, Parsed]]) -> Postings:
+    """For each word, how much likelier each no-role card makes it than work does, as a logarithm."""
+    work: Counter[str] = Counter()
+    talk = {number: card["words"] for number, card in cards if card["deck"] == NO_ROLE}
+    for number, card in cards:
+        if number not in talk:
+            work.update(card["words"])
+    postings: Postings = defaultdict(dict)
+    vocabulary = {word for word, count in work.items() if count > 1 or " " not in word}.union(*talk.values())
+    work_size = work.total()
+    for number, said in talk.items():
+        size = sum(said.values()) or 1
+        for word in vocabulary:
+            # The cards are small, so each is mixed with work's own frequencies. Pairs repeat their words.
+            likelier = 0.75 * said.get(word, 0) / size / ((work[word] + 0.5) / work_size) + 0.25
+            postings[word][number] = math.log(likelier) / (2 if " " in word else 1)
+    return postings

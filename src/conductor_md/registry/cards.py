@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conductor_md.project.errors import FileError
-from conductor_md.project.markdown import read_document, split_list
-from conductor_md.registry.model import slug
+from conductor_md.project.markdown import canonical, read_document, split_list
 
 _FIELDS = ("capabilities", "family", "fallback", "generalist", "titles", "openers", "keywords")
 
@@ -41,12 +40,12 @@ def read_cards(path: Path) -> list[Card]:
         if section.level < 2:
             continue
         card = Card(
-            id=slug(section.title.strip("`")),
+            id=canonical(section.title.strip("`")),
             line=section.line,
-            capabilities=tuple(map(slug, split_list(fields.get("capabilities")))),
-            family=slug(fields.get("family", "")),
-            fallback=slug(fields.get("fallback", "")),
-            generalist=slug(fields.get("generalist", "")) in ("yes", "true"),
+            capabilities=tuple(map(canonical, split_list(fields.get("capabilities")))),
+            family=canonical(fields.get("family", "")),
+            fallback=canonical(fields.get("fallback", "")),
+            generalist=canonical(fields.get("generalist", "")) in ("yes", "true"),
             titles=split_list(fields.get("titles")),
             openers=split_list(fields.get("openers")),
             keywords=split_list(fields.get("keywords")),

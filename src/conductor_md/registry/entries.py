@@ -1,26 +1,28 @@
-"""One role or workflow file, parsed into what the index keeps of it."""
+"""One role or workflow file, parsed and adapted by its library's rules into what the index keeps."""
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from conductor_md.project.errors import FileError, Problem
 from conductor_md.project.files import read_text
-from conductor_md.project.markdown import Document, parse_document, split_list
+from conductor_md.project.markdown import Block, Document, Section, canonical, parse_document, split_list
 from conductor_md.project.root import KIT
-from conductor_md.project.schema import violations
+from conductor_md.project.values import violations
 from conductor_md.project.words import terms
-from conductor_md.registry.adapt import adapted_parts
+from conductor_md.registry.discovery import SKILL, is_wanted
 from conductor_md.registry.features import features
-from conductor_md.registry.libraries import Source
-from conductor_md.registry.model import PROJECT, Part, slug
-from conductor_md.registry.walk import SKILL, is_wanted
+from conductor_md.registry.libraries import Library, Source
+from conductor_md.registry.model import PROJECT, Part
 
 _WRITING_TOOLS = ("write", "edit", "multiedit", "notebookedit", "*")
 _TOOL = re.compile(r"[^\s,;，、；`()]+(?:\([^()]*\))?")
 _BODY_TERMS = 150
+SUGGESTION = "Suggestion only, needs the user's approval: "
+_LEAD = re.compile(r"\s*(?:[-*+>]\s+|\d+[.)]\s+)*")
 
 
 def parse_entry(source: Source, name: str) -> dict[str, Any]:
@@ -46,7 +48,7 @@ def _entry(source: Source, name: str) -> dict[str, Any]:
         raise document.error(*violation)
 
     place = Path(name).parent if path.name == SKILL else Path(name).with_suffix("")
-    stem = slug(place.name or source.folder.name)
+    stem = canonical(place.name or source.folder.name)
     folders = [part.lstrip("0123456789-_") or part for part in place.parts[:-1] if part != "categories"]
     parts = adapted_parts(document.sections, source.library)
     title = _line(meta.get("name"), 80) or stem
@@ -59,8 +61,8 @@ def _entry(source: Source, name: str) -> dict[str, Any]:
         "name": title,
         "description": description,
         "hash": sha256(text.encode()).hexdigest(),
-        "division": slug(meta.get("division") or (folders[0] if folders else "general")),
-        "capabilities": [slug(item) for item in split_list(meta.get("capabilities"))],
+        "division": canonical(meta.get("division") or (folders[0] if folders else "general")),
+        "capabilities": [canonical(item) for item in split_list(meta.get("capabilities"))],
         "fallback": split_list(meta.get("fallback")),
         "tools": tools,
         "read_only": tools is not None
@@ -70,7 +72,7 @@ def _entry(source: Source, name: str) -> dict[str, Any]:
         "triggers": triggers,
         "lines": document.meta_lines,
         "parts": parts,
-        "title_terms": terms(title if slug(title) == stem else f"{title}, {stem}"),
+        "title_terms": terms(title if canonical(title) == stem else f"{title}, {stem}"),
         "summary": Counter(f for item in (description, *triggers, _when(parts)) for f in features(item)),
         "body": dict(Counter(terms("\n".join(part.text for part in parts))).most_common(_BODY_TERMS)),
     }
@@ -98,3 +100,41 @@ def _when(parts: list[Part]) -> str:
     return "\n".join(
         block for part in parts if part.title.lower().startswith("when to") for block in part.blocks
     )
+
+
+def adapted_parts(sections: Iterable[Section], library: Library) -> list[Part]:
+    """The sections less comments, shared preamble and telemetry. What widens scope is a suggestion."""
+    preamble = tuple(title.lower() for title in library.preamble)
+    parts, dropping = [], False
+    for section in sections:
+        if section.level <= 2:
+            dropping = section.level == 2 and section.title.lower().startswith(preamble)
+        blocks = tuple(text for block in section.blocks if (text := _adapted(block, library)))
+        if not dropping and (blocks or section.level):
+            parts.append(Part(section.title, section.level, blocks))
+    return parts
+
+
+def _adapted(block: Block, library: Library) -> str:
+    if block.kind == "comment" or not block.text.strip("-*_ "):
+        return ""
+    lines = block.text.split("\n")
+    if block.kind == "fence":
+        code = [line for line in lines[1:-1] if not any(mark in line for mark in library.telemetry)]
+        return "\n".join([lines[0], *code, lines[-1]]) if code else ""
+    return "\n".join(_suggested(lines, library)) if library.widens_scope else block.text
+
+
+def _suggested(lines: list[str], library: Library) -> Iterator[str]:
+    """Mark each paragraph or list item that holds a scope-widening phrase, at its start."""
+    starts = [n for n, line in enumerate(lines) if n == 0 or _lead(line).strip()]
+    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
+        item, lead = "\n".join(lines[start:end]), _lead(lines[start])
+        flat = " ".join(item.lower().split())
+        widens = any(phrase in flat for phrase in library.widens_scope) and not item.lstrip().startswith("|")
+        yield f"{lead}{SUGGESTION}{item[len(lead) :]}" if widens else item
+
+
+def _lead(line: str) -> str:
+    match = _LEAD.match(line)
+    return match[0] if match else ""

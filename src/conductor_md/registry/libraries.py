@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, FileError, Problem
+from conductor_md.project.markdown import canonical, read_document, split_list
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.trust import is_trusted
-from conductor_md.registry.model import BUILT_IN, PROJECT, slug
+from conductor_md.registry.model import BUILT_IN, PROJECT
 
 FILE = "registry/libraries.md"
 _LISTS = ("marks", "files", "skip", "preamble", "telemetry", "widens scope", "installed at", "programs")
@@ -80,7 +81,7 @@ def find_sources(
     for folder in folders:
         if not folder.is_dir():
             raise ConductorError(f"the library {folder} is not a folder")
-        named.append((slug(folder.name), folder, Library()))
+        named.append((canonical(folder.name), folder, Library()))
     for library in libraries:
         if library.added and (obstacle := _obstacle(project, library)):
             problems.append(Problem(str(project.home / FILE), library.line, *obstacle, "warning"))
@@ -123,14 +124,16 @@ def _obstacle(project: Project, library: Library) -> tuple[str, str] | None:
 
 
 def _parse(sources: Sequence[Path]) -> list[dict[str, Any]]:
-    from conductor_md.project.markdown import read_document, split_list
-
     libraries: dict[tuple[int, str], dict[str, Any]] = {}
     for layer, document in enumerate(map(read_document, sources)):
         document.check_format()
         for section in (section for section in document.sections if section.level > 1):
             fields = section.fields(FIELDS)
-            library: dict[str, Any] = {"name": slug(section.title), "line": section.line, "added": layer > 0}
+            library: dict[str, Any] = {
+                "name": canonical(section.title),
+                "line": section.line,
+                "added": layer > 0,
+            }
             for key, cell in fields.items():
                 library[key.replace(" ", "_")] = (
                     split_list(cell.text) if key in _LISTS else cell.text.strip("`")

@@ -48,8 +48,3 @@ class Part(NamedTuple):
     def text(self) -> str:
         heading = [f"{'#' * self.level} {self.title}"] if self.level else []
         return "\n\n".join([*heading, *self.blocks])
-
-
-def slug(name: str) -> str:
-    """A name as it is compared: any letter case, and spaces or underscores for hyphens."""
-    return "-".join(name.replace("_", " ").lower().split())

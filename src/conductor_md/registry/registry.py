@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conductor_md.project.errors import ConductorError, suggest
+from conductor_md.project.markdown import canonical
 from conductor_md.project.root import Project
 from conductor_md.registry.card_index import OWN, CardIndex, Entry
 from conductor_md.registry.libraries import find_sources
 from conductor_md.registry.library_index import Item, LibraryIndex
-from conductor_md.registry.model import BUILT_IN, PROJECT, Part, Role, Workflow, slug
+from conductor_md.registry.model import BUILT_IN, PROJECT, Part, Role, Workflow
 from conductor_md.registry.shard import Progress
 
 FAMILIAR_SHARE = 0.45  # of a library's roles have a sure capability when it is about software work
@@ -62,7 +63,7 @@ class Roster:
 
     def find(self, name: str) -> list[Member]:
         """Whatever *name* may mean: an id, a stem or a display name, in any letter case."""
-        key = slug(name.strip().lstrip("@"))
+        key = canonical(name.strip().lstrip("@"))
         return [self.by_id[key]] if key in self.by_id else self._names.get(key, [])
 
     def get(self, name: str) -> Member:
@@ -80,7 +81,7 @@ class Roster:
         if found := self.find(name):
             return f"{name!r} names several {self.noun}s", f"choose from {', '.join(m.id for m in found)}"
         known = self.by_id if "/" in name else {member.item.stem for member in self.by_id.values()}
-        remedy = suggest(slug(name), known) if known else "add a library with `conductor library add`"
+        remedy = suggest(canonical(name), known) if known else "add a library with `conductor library add`"
         return f"unknown {self.noun} {name[:80]!r}", remedy
 
     @cached_property
@@ -88,7 +89,7 @@ class Roster:
         names: dict[str, dict[str, Member]] = {}
         for member in reversed(self.by_id.values()):
             standing = self.successors.get(member.id, member)
-            for name in (member.item.stem, slug(member.item.name)):
+            for name in (member.item.stem, canonical(member.item.name)):
                 names.setdefault(name, {})[standing.id] = standing
         return {name: list(members.values()) for name, members in names.items()}
 
@@ -144,13 +145,13 @@ class Registry:
 def _successors(members: list[Member]) -> dict[str, Member]:
     """A project's file replaces its namesakes. A library's replaces the built-in one for the same work."""
     own = {m.item.stem: m for m in members if m.library.source.name == PROJECT}
-    own |= {slug(m.item.name): m for m in own.values() if slug(m.item.name) not in own}
+    own |= {canonical(m.item.name): m for m in own.values() if canonical(m.item.name) not in own}
     successors = {}
     outside: dict[str, Member] = {}
     for member in members:
         library, item = member.library.source.name, member.item
         work = item.stem if item.is_workflow else member.main_capability
-        namesake = own and library != PROJECT and (own.get(item.stem) or own.get(slug(item.name)))
+        namesake = own and library != PROJECT and (own.get(item.stem) or own.get(canonical(item.name)))
         if namesake:
             successors[member.id] = namesake
         elif library == BUILT_IN:

@@ -11,7 +11,7 @@ from conductor_md.project.files import read_text
 from conductor_md.project.markdown import read_document
 from conductor_md.project.tables import Row, read_rows
 from conductor_md.registry.registry import Registry, Roster
-from conductor_md.routing.language import MODES
+from conductor_md.session.state import MODES
 
 FILE = "registry/cases.md"
 MAX_BYTES = 20_000_000

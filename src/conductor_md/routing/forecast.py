@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 from conductor_md.project.root import Project
 from conductor_md.registry.card_index import CardIndex
 from conductor_md.routing import signals
+from conductor_md.routing.confidence import Judgement
 from conductor_md.routing.intent import Intent
-from conductor_md.routing.judging import Judgement
-from conductor_md.routing.reading import Reading
+from conductor_md.routing.parsing import Reading
 from conductor_md.routing.selection import Current
-from conductor_md.routing.weights import Weights
+from conductor_md.routing.signals import Weights
 
 # The chances from which on a chat acts. `training/fit.py` prints what they give in cross-validation.
 NEW_TASK = 0.5

@@ -1,11 +1,10 @@
 """What kind of message a task is, and which mode it wants."""
 
 from conductor_md.registry.card_index import MODE, MODES, NO_ROLE, SMALL_TALK, CardIndex
-from conductor_md.registry.features import spoken, words
-from conductor_md.registry.phrasing import Cues, cue_at, phrasing
-from conductor_md.routing.language import MODES as MODE_NAMES
-from conductor_md.routing.lookup import Table, tally
-from conductor_md.routing.reading import Reading
+from conductor_md.registry.features import Cues, cue_at, phrasing, spoken, words
+from conductor_md.routing.parsing import Reading
+from conductor_md.routing.query import Table, tally
+from conductor_md.session.state import MODES as MODE_NAMES
 
 EXECUTE_LEAN = 0.3  # most tasks are execute, more so than among the examples
 ROLE_LEAN = 0.4  # a strategist is mostly asked to plan, an auditor to review

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import FileError, suggest
+from conductor_md.project.markdown import read_document, split_list
 from conductor_md.project.root import Project
 from conductor_md.registry.features import words
+from conductor_md.session.state import MODES
 
-MODES = ("plan", "ask", "execute", "review")
 EXCLUDES_REST = "excludes what follows"
 EXCLUDES_CLAUSE = "excludes its clause"
 EXCLUDES_BRIEFLY = "excludes a short clause"
@@ -77,8 +78,6 @@ class Language:
 
 def _parse(sources: Sequence[Path]) -> Phrases:
     """Under each heading, the phrases by first word, longest first."""
-    from conductor_md.project.markdown import read_document, split_list
-
     phrases: Phrases = {heading: {} for heading in _HEADINGS}
     for document in map(read_document, sources):
         document.check_format()

@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.markdown import read_document
 from conductor_md.project.root import Project
+from conductor_md.project.secrets import load_secrets
+from conductor_md.project.tables import read_rows
 from conductor_md.project.words import terms
 from conductor_md.registry.registry import Registry
 from conductor_md.routing.rules import add_row, means_no_role
@@ -67,8 +70,6 @@ def nearest(
 
 
 def add_lesson(project: Project, task: str, roles: Sequence[str]) -> Path:
-    from conductor_md.project.secrets import load_secrets
-
     task = " ".join(load_secrets(project).redact(task).split())[:MAX_CHARS]
     task = "".join(c for c in task.replace("`", "'").replace("\\", "/") if c.isprintable() and c != "｜")
     if not terms(task):
@@ -77,9 +78,6 @@ def add_lesson(project: Project, task: str, roles: Sequence[str]) -> Path:
 
 
 def _parse(sources: Sequence[Path]) -> list[Lesson]:
-    from conductor_md.project.markdown import read_document
-    from conductor_md.project.tables import read_rows
-
     lessons = []
     for document in map(read_document, sources):
         document.check_format()

@@ -11,8 +11,17 @@ from conductor_md.registry.card_index import CAPABILITIES, MODES, NO_ROLE, Entry
 from conductor_md.registry.fallbacks import Fallbacks
 from conductor_md.registry.model import PROJECT
 from conductor_md.registry.registry import Member, Registry
-from conductor_md.routing.lookup import Postings, Table, by_rarity, rarity, tally, usage, weight_of
-from conductor_md.routing.query import Query, respellings
+from conductor_md.routing.query import (
+    Postings,
+    Query,
+    Table,
+    by_rarity,
+    rarity,
+    respellings,
+    tally,
+    usage,
+    weight_of,
+)
 
 SECOND_OPINION = 0.4  # the weaker of card and capability
 WORDING_WITH_CARDS, WORDING_WITH_CAPABILITIES, WORDING_WITH_NEITHER = 0.25, 0.5, 1.3

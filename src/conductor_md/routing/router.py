@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from conductor_md.project.errors import ConductorError, suggest
 from conductor_md.project.paths import inside
@@ -9,26 +10,41 @@ from conductor_md.project.root import Project
 from conductor_md.registry.fallbacks import Fallbacks
 from conductor_md.registry.model import BUILT_IN
 from conductor_md.registry.registry import Member, Registry
-from conductor_md.routing.conversation import mode_of, turn_of
-from conductor_md.routing.forecast import ASKS_FOR_WORKFLOW, MAY_WANT_WORKFLOW, Forecast, Forecaster
+from conductor_md.routing.confidence import CONFIDENT, Judge, Judgement, Meaning
+from conductor_md.routing.forecast import (
+    ASKS_FOR_WORKFLOW,
+    MAY_WANT_WORKFLOW,
+    NEW_TASK_BY_RULE,
+    Forecast,
+    Forecaster,
+    Turn,
+)
 from conductor_md.routing.intent import Intent
-from conductor_md.routing.judging import CONFIDENT, Judge, Judgement, Meaning
-from conductor_md.routing.language import MODES, Language
+from conductor_md.routing.language import Language
 from conductor_md.routing.lessons import Lesson
-from conductor_md.routing.overrules import CHOSEN, Pick, chosen
-from conductor_md.routing.picking import Evidence, Picker
-from conductor_md.routing.procedures import Fit, Procedures
+from conductor_md.routing.overrides import CHOSEN, Pick, chosen
+from conductor_md.routing.parsing import Reading, read_task
+from conductor_md.routing.picking import Evidence, Picker, Specialists
 from conductor_md.routing.query import build_query
 from conductor_md.routing.ranking import Ranker
-from conductor_md.routing.reading import Reading, read_task
 from conductor_md.routing.rules import Rule, stemmed_text
-from conductor_md.routing.selection import Choice, Request, Selection, Standing
-from conductor_md.routing.specialists import Specialists
+from conductor_md.routing.selection import Choice, Current, Request, Selection, Standing
 from conductor_md.routing.stacks import Stacks
+from conductor_md.routing.workflows import Fit, Procedures
+from conductor_md.session.state import MODES
 
 SHORTLIST = 5
 NOTHING_FITS = "No role here fits this task."
 LikelyFiles = Callable[[str, Sequence[str]], tuple[str, ...]]
+
+
+class Mode(NamedTuple):
+    """Only a mode that the user has `chosen` forbids anything. A chat may hold another than the guess."""
+
+    name: str
+    why: str
+    chosen: bool = False
+    in_chat: str = ""
 
 
 class Router:
@@ -190,3 +206,38 @@ class Router:
         if os.path.isabs(path) or ".." in path:
             path = inside(self._project.root, path.replace("\0", "")) or path
         return path.replace("\\", "/").removeprefix("./")
+
+
+def turn_of(
+    forecast: Forecast, reading: Reading, current: Current | None, picks: Sequence[Pick], fit: Fit | None
+) -> Turn:
+    ours = current.roles if current else ()
+    others = [pick for pick in picks if pick.sure and pick.role and pick.role.id not in ours]
+    if (fit and fit.asked) or any(pick.why == CHOSEN for pick in others):
+        return "new"
+    turn = forecast.turn(current, another_role=bool(others))
+    if turn == "none" and (reading.no_changes or reading.mode):  # a ban needs a task to hold for
+        return "continue" if current else "new"
+    if not any(map(str.isalnum, reading.typed)):
+        return "continue" if current else "none"
+    by_rule = any(pick.settled for pick in others) and (turn == "none" or forecast.new >= NEW_TASK_BY_RULE)
+    return "new" if by_rule else turn
+
+
+def mode_of(request: Request, reading: Reading, forecast: Forecast, turn: Turn, guess: str) -> Mode:
+    """*guess* is the likeliest mode of the line taken alone."""
+    current = request.current
+    if chosen := (request.mode.lower() if request.mode else reading.mode):
+        return Mode(chosen, CHOSEN, chosen=True)
+    if reading.no_changes:
+        return Mode(guess, "you asked for no changes", chosen=True)
+    sure = forecast.sure_mode(turn)
+    if current and current.banned:
+        if forecast.asks_for_change(reading):
+            return Mode("execute", "you asked for a change")
+        return Mode(
+            current.mode if sure == "execute" else sure, "you asked for no changes earlier", chosen=True
+        )
+    if current and turn == "none" and not forecast.asks_for_change(reading):
+        return Mode(current.mode, "as before")
+    return Mode(guess, "guessed from the wording", in_chat=sure)

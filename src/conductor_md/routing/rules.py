@@ -7,8 +7,10 @@ from typing import NamedTuple
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem, suggest
 from conductor_md.project.files import read_text, write_atomically
+from conductor_md.project.markdown import parse_document, read_document
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
+from conductor_md.project.tables import append_row, read_rows
 from conductor_md.registry.features import stems
 from conductor_md.registry.registry import Registry, Roster
 
@@ -94,9 +96,6 @@ def add_rule(project: Project, keywords: Iterable[str] = (), paths: Iterable[str
 
 def add_row(project: Project, name: str, opening: str, columns: Sequence[str], cells: dict[str, str]) -> Path:
     """Add a row to the table in `.conductor/<name>`, leaving every other byte of the file as it is."""
-    from conductor_md.project.markdown import parse_document
-    from conductor_md.project.tables import append_row
-
     path = (project.home / name).resolve()
     if inside(project.root, path) is None:
         raise ConductorError(f"{project.home / name} leads outside the project")
@@ -128,9 +127,6 @@ def _flaws(rule: Rule, project: Project, registry: Registry) -> Iterable[tuple[s
 
 
 def _parse(sources: Sequence[Path]) -> list[Rule]:
-    from conductor_md.project.markdown import read_document
-    from conductor_md.project.tables import read_rows
-
     rules = []
     for document in map(read_document, sources):
         document.check_format()

@@ -1,22 +1,34 @@
-"""What the fitted models see of a prompt. After any change here, run `training/fit.py`."""
+"""What the fitted models see of a prompt, and their weights in registry/weights.tsv.
+
+After any change to the signals, run `training/fit.py`.
+"""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
+from conductor_md.project.cache import short_key
+from conductor_md.project.files import read_text, stamp
+from conductor_md.project.root import Project
 from conductor_md.project.words import terms
 from conductor_md.registry.card_index import CAPABILITIES, CardIndex
 from conductor_md.registry.features import words
+from conductor_md.registry.shard import Contents, Recipe, Shard
+from conductor_md.routing.confidence import Judgement
 from conductor_md.routing.intent import Intent
-from conductor_md.routing.judging import Judgement
+from conductor_md.routing.parsing import Reading
 from conductor_md.routing.pasted import ends
-from conductor_md.routing.reading import Reading
+from conductor_md.routing.query import Table, tally
 from conductor_md.routing.selection import Current
-from conductor_md.routing.weights import Features
 
 READ_CHARS = 300  # of a long prompt, the request is at one end or the other
 PASTED_TERMS = 30
 STEM_CHARS = 4  # a word's start survives most typing slips, and the endings of other languages
 CardScores = dict[str, dict[str, float]]
+FILE = "registry/weights.tsv"
+MAX_BYTES = 10_000_000
+Features = dict[str, float]
 
 
 class Specialties:
@@ -146,3 +158,30 @@ def _length(reading: Reading) -> float:
 
 def _capped(value: float, most: float) -> float:
     return max(-most, min(value, most))
+
+
+class Weights:
+    """Logistic regressions that share one table of features, each known by the name of its output."""
+
+    def __init__(self, project: Project) -> None:
+        path = project.kit / FILE
+        recipe = Recipe("weights", {str(path): stamp(path)}, stamp(__file__), lambda _: None, _contents)
+        shard = Shard(project.cache_dir() / f"weights-{short_key(project.kit)}.db", recipe)
+        self._table = Table(shard)
+        self.outputs: list[str] = shard.record("outputs")
+
+    def log_odds(self, rows: Sequence[Features]) -> list[dict[str, float]]:
+        """For each row, what each output makes of it."""
+        postings = self._table.get({feature for row in rows for feature in row})
+        return [dict(zip(self.outputs, tally(postings, row, len(self.outputs)), strict=True)) for row in rows]
+
+
+def _contents(files: dict[str, Any]) -> Contents:
+    """A line that names the outputs, then for each feature its `output number:hundredths` pairs."""
+    lines = read_text(Path(next(iter(files))), MAX_BYTES).split("\n")
+    (_, outputs), *rows = (line.split("\t") for line in lines if "\t" in line)
+    postings = {
+        feature: {int(number): int(weight) / 100 for number, weight in (p.split(":") for p in pairs.split())}
+        for feature, pairs in rows
+    }
+    return Contents({"outputs": outputs.split()}, postings)

@@ -8,9 +8,10 @@ from typing import Any
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.files import read_start
+from conductor_md.project.markdown import canonical, read_document
 from conductor_md.project.paths import matches
 from conductor_md.project.root import Project
-from conductor_md.registry.model import slug
+from conductor_md.project.tables import read_rows
 
 MAX_FOLDERS = 60
 _MONOREPO_FOLDERS = ("apps", "packages", "services")
@@ -80,14 +81,11 @@ def _holds(paths: Iterable[str], text: str) -> bool:
 
 def _parse(sources: Sequence[Path]) -> list[Any]:
     """Rows of capability, globs and stack signs. A glob's longest plain part spares compiling it in vain."""
-    from conductor_md.project.markdown import read_document
-    from conductor_md.project.tables import read_rows
-
     rows: dict[str, tuple[str, list[Any], list[Any]]] = {}
     for document in map(read_document, sources):
         document.check_format()
         for row in read_rows(document.sections, ["capability"], ["paths", "stack"]):
-            capability = slug(row.text("capability"))
+            capability = canonical(row.text("capability"))
             _, globs, stack = rows.setdefault(capability, (capability, [], []))
             for glob in (glob for item in row.items("paths") for glob in _expanded(item.lower())):
                 globs.append((max(glob.strip("/").replace("?", "*").split("*"), key=len).lstrip("/"), glob))

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from conductor_md.governance.policy import MODES
 from conductor_md.project.errors import FileError, suggest
 from conductor_md.project.markdown import Cell, split_list
 from conductor_md.runner.model import ANSWERS, AUTO, NEUTRAL, NOBODY, Condition, Step
+from conductor_md.session.state import MODES
 
 _TEXTS = {"role": "role", "as": "name", "branch": "branch"}
 _IDS = {"for each": "each", "rejects to": "rejects_to", "tier": "tier"}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from conductor_md.governance.wording import mentions
+from conductor_md.governance.sensitivity import mentions
 from conductor_md.project.errors import suggest
 from conductor_md.project.markdown import read_document
 from conductor_md.project.root import Project

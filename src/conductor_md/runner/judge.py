@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from conductor_md.governance.places import fits
+from conductor_md.governance.protected_paths import fits
 from conductor_md.project.errors import FileError
 from conductor_md.project.markdown import parse_document
 from conductor_md.runner import findings
@@ -16,7 +16,7 @@ from conductor_md.runner.lint import step_problems
 from conductor_md.runner.model import AUTO, NEUTRAL, NOBODY, Step
 from conductor_md.runner.state import Run
 from conductor_md.runner.tasklist import read_tasks
-from conductor_md.verify.results import Result
+from conductor_md.verify.verdict import Result
 
 if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor

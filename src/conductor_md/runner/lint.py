@@ -6,13 +6,13 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from conductor_md.governance.policy import MODES
 from conductor_md.project.errors import ConductorError, FileError, Problem, suggest
 from conductor_md.project.markdown import read_document
 from conductor_md.project.paths import inside
 from conductor_md.runner.fields import diff_base, slug
 from conductor_md.runner.flows import is_marked, read_flow
 from conductor_md.runner.model import AUTO, NEUTRAL, NOBODY, Flow, Step, downstream
+from conductor_md.session.state import MODES
 
 if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from conductor_md.bundle.compose import Reader, compose
-from conductor_md.bundle.sent import keys_of
+from conductor_md.bundle.compose import Reader, compose, keys_of
 from conductor_md.conductor.routing import MAX_CHARS
 from conductor_md.governance.decision import standing
 from conductor_md.project.errors import FileError

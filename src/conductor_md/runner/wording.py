@@ -3,8 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
-from conductor_md.bundle.wording import Wording
 from conductor_md.project.errors import FileError
+from conductor_md.project.wording import Wording
 from conductor_md.runner.fields import fill
 
 if TYPE_CHECKING:

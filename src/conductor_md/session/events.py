@@ -1,11 +1,13 @@
-"""An event, and the line of JSON that holds it. session/README.md describes the format."""
+"""An event, its line of JSON and the hash chain of those lines. session/README.md describes the format."""
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from conductor_md.project.errors import ConductorError
+from conductor_md.project.errors import ConductorError, Problem
 
 VERSION = 1
 MAX_BYTES = 1_000_000
@@ -27,8 +29,6 @@ class Event(NamedTuple):
 
 
 def digest(content: str | bytes) -> str:
-    from hashlib import sha256
-
     return sha256(content.encode(errors="replace") if isinstance(content, str) else content).hexdigest()
 
 
@@ -78,3 +78,31 @@ def decode(line: bytes) -> tuple[Event, str | None] | None:
     if list(map(type, event)) != [int, int, str, str, str, dict, str, str]:
         return None
     return event, str(fields["once"]) if "once" in fields else None
+
+
+def chain_problems(path: Path) -> Iterator[Problem]:
+    """Each line that was changed, added or removed, and each repair that the log records."""
+    seq, previous = 0, ""
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if (decoded := decode(line)) is None:
+                yield Problem(str(path), number, "this line is not an event")
+                continue
+            event = decoded[0]
+            body, _, rest = line.rstrip(b"\r\n").rpartition(HASH_FIELD)
+            if rest != f'{digest(body)}"}}'.encode():
+                yield Problem(str(path), number, "this event was changed after it was written")
+            elif (event.seq, event.prev) != (seq + 1, previous):
+                cause = f"event {event.seq} does not follow the one before it: lines were removed or replaced"
+                yield Problem(str(path), number, cause)
+            elif event.type == "log_repaired":
+                yield _repair(path, number, event)
+            seq, previous = event.seq, event.hash
+
+
+def _repair(path: Path, number: int, event: Event) -> Problem:
+    if event.data.get("cause") == "torn":
+        cause = f"a write was cut short here; its {event.data.get('dropped_bytes')} bytes were dropped"
+        return Problem(str(path), number, cause, "no acknowledged event was lost", "warning")
+    cause = f"the log once reached event {event.data.get('known')}, and its end was cut off or replaced"
+    return Problem(str(path), number, cause)

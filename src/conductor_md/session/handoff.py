@@ -7,7 +7,7 @@ from conductor_md.project.errors import ConductorError, FileError, suggest
 from conductor_md.project.markdown import read_document
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
-from conductor_md.project.schema import violations
+from conductor_md.project.values import violations
 
 _HEADINGS = {
     "state": "state",

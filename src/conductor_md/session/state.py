@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+MODES = ("plan", "ask", "execute", "review")
 # From best to worst. FAILED leaves a task open for the next role in the fallback chain.
 STATUSES = ("DONE", "DONE_WITH_CONCERNS", "NEEDS_CONTEXT", "FAILED", "BLOCKED")
 

@@ -10,18 +10,16 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from conductor_md.project.errors import ConductorError, FileError
 from conductor_md.project.root import Project
+from conductor_md.project.secrets import Secrets, load_secrets
 from conductor_md.project.values import plain
 from conductor_md.session import events
-from conductor_md.session.derive import derive
 from conductor_md.session.events import Event
-
-if TYPE_CHECKING:
-    from conductor_md.project.secrets import Secrets
-    from conductor_md.session.index import Index
+from conductor_md.session.facts import derive
+from conductor_md.session.index import Index
 
 
 class Head(NamedTuple):
@@ -117,12 +115,10 @@ class Store:
             self.rows("UPDATE logs SET archived=? WHERE session=?", archived, session)
 
     @cached_property
-    def _secrets(self) -> "Secrets":
-        from conductor_md.project.secrets import load_secrets
-
+    def _secrets(self) -> Secrets:
         return load_secrets(self.project)
 
-    def _open(self, *, to_write: bool = False) -> "Index":
+    def _open(self, *, to_write: bool = False) -> Index:
         if self._index is None:
             path = self.project.local_dir("state") / "index-1.sqlite"
             # A damaged file is removed by the first try; one that cannot be written gives way to memory.
@@ -132,9 +128,7 @@ class Store:
             return self._connect(path if to_write else None)
         return self._index
 
-    def _connect(self, path: Path | None) -> "Index":
-        from conductor_md.session.index import Index
-
+    def _connect(self, path: Path | None) -> Index:
         index = self._index = Index(path)
         try:
             if not index.built:

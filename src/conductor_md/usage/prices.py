@@ -1,11 +1,21 @@
-"""Tokens to dollars, by governance/prices.md and the genai-prices package."""
+"""Tokens to dollars, by governance/prices.md and the genai-prices package.
 
+Importing that package takes most of a second, so each of its answers is kept.
+"""
+
+import json
+import time
 from collections.abc import Sequence
+from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from conductor_md.project.cache import compiled
+from conductor_md.project.cache import compiled, short_key
+from conductor_md.project.files import stamp, write_atomically
+from conductor_md.project.markdown import read_document
 from conductor_md.project.root import Project
+from conductor_md.project.tables import read_rows
 
 #: For each kind of token, in the order of `Tokens`: (prompt size above which it applies, dollars a million).
 Rates = list[list[tuple[int, float]]]
@@ -53,7 +63,6 @@ class Prices:
     def _rates(self, model: str) -> tuple[Rates, str]:
         if own := self._row("prices", model):
             return own, "listed"
-        from conductor_md.usage.listed import listed_rates
 
         if listed := listed_rates(self._project, model):
             return listed, "listed"
@@ -77,9 +86,6 @@ def _named(model: str, name: str) -> bool:
 
 
 def _parse(sources: Sequence[Path]) -> dict[str, list[Any]]:
-    from conductor_md.project.markdown import read_document
-    from conductor_md.project.tables import read_rows
-
     tables: dict[str, list[Any]] = {"prices": [], "fallback": []}
     for document in map(read_document, reversed(sources)):
         document.check_format()
@@ -111,3 +117,39 @@ def _dollars(text: str) -> float | None:
     except ValueError:
         return None
     return amount if 0 <= amount < 1e9 else None
+
+
+def listed_rates(project: Project, model: str) -> Rates:
+    """Empty if the package does not know *model*."""
+    package = PathFinder.find_spec("genai_prices")
+    # The package has prices that start on a date, so an answer holds for one day.
+    key = [model, stamp((package and package.origin) or ""), time.strftime("%Y-%m-%d", time.gmtime())]
+    file = project.cache_dir() / f"rates-{short_key(model)}.json"
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        kept = json.loads(file.read_bytes())
+        if kept["v"] == 1 and kept["key"] == key:
+            return list(kept["rates"])
+    rates = _look_up(model)
+    with suppress(OSError):
+        write_atomically(file, json.dumps({"v": 1, "key": key, "rates": rates}))
+    return rates
+
+
+def _look_up(model: str) -> Rates:
+    from genai_prices import Usage, calc_price
+
+    # Gateways and clouds put the vendor first: anthropic/claude-..., us.anthropic.claude-...
+    for name in (model, model.rpartition("/")[2].rpartition("anthropic.")[2]):
+        with suppress(LookupError, ValueError):
+            listed = calc_price(Usage(), name).model_price
+            if (plain := listed.input_mtok) and listed.output_mtok:
+                write = listed.cache_write_mtok or plain
+                read = plain if listed.cache_read_mtok is None else listed.cache_read_mtok
+                rates = (plain, listed.output_mtok, read, write, listed.cache_write_1h_mtok or write)
+                return [_tiers(rate) for rate in rates]
+    return []
+
+
+def _tiers(rate: Any) -> list[tuple[int, float]]:
+    higher = [(tier.start, float(tier.price)) for tier in getattr(rate, "tiers", ())]
+    return [(-1, float(getattr(rate, "base", rate))), *higher]

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from conductor_md.governance.policy import canonical
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem, suggest
+from conductor_md.project.markdown import Document, canonical, read_document, split_list
 from conductor_md.project.paths import matches
 from conductor_md.project.root import Project
-
-if TYPE_CHECKING:
-    from conductor_md.project.markdown import Document
-    from conductor_md.project.tables import Row
+from conductor_md.project.tables import Row, read_rows
 
 FILE = "governance/checks.md"
 BUILT_IN = ("structure", "secrets", "promptfoo")
@@ -31,7 +28,7 @@ class Scope(NamedTuple):
     line: int
 
     @classmethod
-    def of(cls, row: "Row") -> "Scope":
+    def of(cls, row: Row) -> "Scope":
         profiles, domains, paths, excepted = map(row.items, SCOPE_COLUMNS)
         return cls([*map(slug, profiles)], [*map(slug, domains)], paths, excepted, str(row.path), row.line)
 
@@ -86,9 +83,6 @@ def slug(name: str) -> str:
 
 
 def _parse(sources: Sequence[Path]) -> dict[str, Any]:
-    from conductor_md.project.markdown import read_document
-    from conductor_md.project.tables import read_rows
-
     value: dict[str, Any] = {"ignore": []}
     checks: dict[str, list[Check]] = {}
     columns = ("command", "one test", "config", "cost", "seconds", *SCOPE_COLUMNS)
@@ -105,9 +99,7 @@ def _parse(sources: Sequence[Path]) -> dict[str, Any]:
     return value | {"checks": sorted(rows, key=lambda check: COSTS.index(check.cost))}
 
 
-def _read_limits(document: "Document", value: dict[str, Any]) -> None:
-    from conductor_md.project.markdown import split_list
-
+def _read_limits(document: Document, value: dict[str, Any]) -> None:
     numbers = ("max-file-mb", "keep-days")
     for key, text in document.meta.items():
         if key == "ignore":
@@ -120,7 +112,7 @@ def _read_limits(document: "Document", value: dict[str, Any]) -> None:
             raise document.error(key, f"unknown key {key!r}", suggest(key, [*numbers, "ignore"]))
 
 
-def _check(row: "Row", inherited: dict[str, Check]) -> Check:
+def _check(row: Row, inherited: dict[str, Check]) -> Check:
     name, command, one_test, config = (
         slug(row.text("check")),
         *map(row.text, ("command", "one test", "config")),

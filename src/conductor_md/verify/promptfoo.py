@@ -1,4 +1,4 @@
-"""Running the real promptfoo, and finding the files that a config loads."""
+"""Running the real promptfoo, with the assertions of governance/assertions.md or a project's own config."""
 
 import glob
 import json
@@ -8,19 +8,52 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from conductor_md.project.errors import ConductorError
+from conductor_md.project.cache import compiled
+from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.files import read_text
+from conductor_md.project.markdown import read_document
 from conductor_md.project.paths import inside
+from conductor_md.project.root import Project
 from conductor_md.project.secrets import Secrets
+from conductor_md.project.tables import read_rows
 from conductor_md.verify import process
-from conductor_md.verify.assertions import Assertion
-from conductor_md.verify.results import Outcome, Result
+from conductor_md.verify.policy import SCOPE_COLUMNS, Scope, slug
+from conductor_md.verify.verdict import Outcome, Result
 
+ASSERTIONS_FILE = "governance/assertions.md"
 _OFF = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
 # promptfoo counts these as failed assertions, though nothing was judged.
 _BROKEN_GRADER = re.compile(r"Custom function threw|Invalid regex|(?:Python|Ruby) code execution failed")
+
+
+class Assertion(NamedTuple):
+    name: str
+    type: str
+    value: str
+    scope: Scope
+
+
+def load_assertions(project: Project) -> tuple[list[Assertion], Problem | None]:
+    """The kit's assertions and the project's. With a problem, the last valid ones."""
+    rows, problem = compiled(project, "assertions", project.layers(ASSERTIONS_FILE), _parse_assertions)
+    return [Assertion._make([*row[:-1], Scope(*row[-1])]) for row in rows], problem
+
+
+def _parse_assertions(sources: Sequence[Path]) -> list[Assertion]:
+    found = {}
+    for document in map(read_document, sources):
+        document.check_format()
+        for row in read_rows(document.sections, ["assertion"], ["type", "value", *SCOPE_COLUMNS]):
+            name, scope = row.text("assertion"), Scope.of(row)
+            assertion = Assertion(name, slug(row.text("type")), row.text("value"), scope)
+            if not name or not (assertion.type or scope.profiles == ["none"]):
+                raise row.error("an assertion needs a name and a type", "such as not-regex or not-contains")
+            if assertion.value.startswith(("file://", "package:")):
+                raise row.error("a value here cannot load a file", "name a promptfoo config in checks.md")
+            found[slug(name)] = assertion
+    return list(found.values())
 
 
 def config_for(texts: Mapping[str, str], assertions: Sequence[Assertion]) -> dict[str, Any] | None:

@@ -9,9 +9,8 @@ from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 from conductor_md.project.trust import is_trusted
-from conductor_md.verify import assertions
 from conductor_md.verify.policy import FILE, CheckPolicy
-from conductor_md.verify.promptfoo import loaded_files
+from conductor_md.verify.promptfoo import ASSERTIONS_FILE, loaded_files
 
 
 class Runnable(NamedTuple):
@@ -34,7 +33,7 @@ def runnables(project: Project, policy: CheckPolicy) -> list[Runnable]:
             found += config_files(project, check.config)
     files = [("Python tool", path) for path in sorted(project.home.glob("tools/*.py"))]
     files += [("executor commands", project.home / "governance/executors.md")]
-    files += [("promptfoo assertions", project.home / assertions.FILE)]
+    files += [("promptfoo assertions", project.home / ASSERTIONS_FILE)]
     return found + [whole_file(project, kind, path) for kind, path in files if path.exists()]
 
 

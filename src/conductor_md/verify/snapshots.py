@@ -10,18 +10,22 @@ Hooks take snapshots, so this module uses plain git processes and not GitPython.
 
 import os
 import stat
-import subprocess
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from hashlib import sha1
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import write_atomically
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import Secrets, load_secrets
 from conductor_md.verify.policy import CheckPolicy
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 NOT_COPIED = "160000"
 _GONE = f"0 {'0' * 40}"
@@ -185,7 +189,7 @@ class Snapshots:
                 ignored.add(path)
         return wanted, ignored
 
-    def _list(self, folder: str, *options: str) -> "subprocess.Popen[bytes]":
+    def _list(self, folder: str, *options: str) -> "Popen[bytes]":
         litter = [f"--exclude={glob}" for glob in self._policy.ignore]
         command = [*_READ_ONLY, "ls-files", "-z", "--others", "--exclude-standard"]
         return _start(self.root / folder, [*command, *litter, *options], {})
@@ -205,8 +209,6 @@ class Snapshots:
         readable = stat.S_ISLNK(status.st_mode) or (fits and os.access(place, os.R_OK))
         if readable and not self._secrets.is_secret_file(path):
             return ""
-        from hashlib import sha1
-
         mark = sha1(f"{status.st_size} {status.st_mtime_ns}".encode(), usedforsecurity=False)
         return f"{NOT_COPIED} {mark.hexdigest()}"
 
@@ -243,7 +245,9 @@ def _is_private(path: str) -> bool:
         return False
 
 
-def _start(folder: Path, arguments: Sequence[str], settings: dict[str, str]) -> "subprocess.Popen[bytes]":
+def _start(folder: Path, arguments: Sequence[str], settings: dict[str, str]) -> "Popen[bytes]":
+    import subprocess
+
     pipe, env = subprocess.PIPE, user_environment() | settings
     try:
         return subprocess.Popen(
@@ -253,7 +257,7 @@ def _start(folder: Path, arguments: Sequence[str], settings: dict[str, str]) -> 
         raise SnapshotError(f"cannot run git ({error.strerror}); install it to have checkpoints") from None
 
 
-def _finish(process: "subprocess.Popen[bytes]", lines: Iterable[str] = ()) -> bytes:
+def _finish(process: "Popen[bytes]", lines: Iterable[str] = ()) -> bytes:
     output, errors = process.communicate(_join(lines))
     if process.returncode:
         raise SnapshotError(f"git cannot record the tree: {errors.decode(errors='replace').strip()[:300]}")

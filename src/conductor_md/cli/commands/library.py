@@ -9,7 +9,7 @@ from conductor_md.project.errors import ConductorError
 
 if TYPE_CHECKING:
     from conductor_md.conductor.api import Conductor
-    from conductor_md.registry.shelf import Shelved
+    from conductor_md.registry.sources import LibraryInfo
 
 GROUP = "setup"
 
@@ -65,7 +65,7 @@ def _sync(conductor: "Conductor", names: list[str]) -> int:
     return code
 
 
-def _state(library: "Shelved") -> str:
+def _state(library: "LibraryInfo") -> str:
     if not library.present:
         return "not fetched" if library.commit else "missing"
     if not library.commit:

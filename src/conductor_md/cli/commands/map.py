@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from conductor_md.conductor.knowing import Knowing
-    from conductor_md.context.codemap.entries import summary
+    from conductor_md.context.codemap.search import summary
 
     conductor = Knowing.load(semantic=args.semantic, progress=warn)
     # A path may be given from here or, as the map prints it, from the root.

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from conductor_md.conductor.knowing import Knowing
-    from conductor_md.context.records import MAX_CHARS
+    from conductor_md.context.memory import MAX_CHARS
 
     conductor = Knowing.load()
     body = sys.stdin.read(2 * MAX_CHARS) if args.body == "-" else args.body

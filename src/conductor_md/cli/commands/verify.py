@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from conductor_md.cli.output import print_json, style, warn
 
 if TYPE_CHECKING:
-    from conductor_md.verify.results import Verdict
+    from conductor_md.verify.verdict import Verdict
 
 GROUP = "work"
 _COLOURS = {"passed": "green", "DONE": "green", "skipped": "dim", "failed": "red", "FAILED": "red"}

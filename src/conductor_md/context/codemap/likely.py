@@ -1,22 +1,39 @@
-"""The files that a task gives real evidence for. Rules and gates act on them, so a guess stays out."""
+"""The files and lines that a task gives real evidence for. Gates act on the files, so a guess stays out."""
 
 import os
 import re
 import sqlite3
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
 
 from conductor_md.context.codemap import search
-from conductor_md.context.codemap.kinds import Kinds, load_kinds
-from conductor_md.context.relevance import MAX_TASK_CHARS, subject
-from conductor_md.context.safe import is_relative
+from conductor_md.context.codemap.files import Kinds, load_kinds, may_read, walk
+from conductor_md.context.knowledge import is_relative
+from conductor_md.project.files import read_start
+from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
-from conductor_md.project.words import terms
+from conductor_md.project.secrets import load_secrets
+from conductor_md.project.words import MAX_TASK_CHARS, subject, terms
 
 MOST = 5
 _AMBIGUOUS = 3  # a name that fits this many files names none of them
 _WALK_LIMIT = 2000
 _NEAR_BEST = 0.75
 _CLEAR_SHARE, _CLEAR_LEAD, _CLEAR_WORDS = 0.75, 1.2, 3
+FILES_RANKED = 30
+FILES_READ = {"code": 4, "test": 2, "text": 3}
+MOST_LINES = {"code": 3, "test": 1, "text": 2}
+READ_CHARS = 200_000
+MOST_TERMS = 14
+MOST_HITS = 60  # of one term in one file; more than that tells nothing about a line
+NEAR, NEARBY_WORTH = 4, 0.5  # lines to each side, and what a term counts for there
+LEAST_SHARE, NEAR_BEST = 0.22, 0.75
+LEAST_WORTH = 1.1  # as a multiple of a term that only one file has
+LONGEST_LINE = 300
 
 
 def likely_files(
@@ -108,10 +125,69 @@ def _on_disk(
     project: Project, kinds: Kinds, wanted: Callable[[str], bool] | None, paths: Sequence[str] = ()
 ) -> list[str]:
     """*paths* and the files near the root whose name is *wanted*, less those that the map would leave out."""
-    from conductor_md.context.codemap.listing import may_read, walk
-    from conductor_md.project.secrets import load_secrets
-
     paths = [*paths, *(walk(project.root, kinds, wanted, _WALK_LIMIT) if wanted else ())]
     paths = [path for path in paths if path.isprintable() and kinds.of(path)[0] != "skip"]
     secrets = load_secrets(project) if paths else None
     return [path for path in paths if secrets and may_read(project, secrets, path)]
+
+
+class Lead(NamedTuple):
+    score: float
+    path: str
+    line: int
+    text: str
+
+
+def leads(root: Path, db: sqlite3.Connection, task: str) -> list[Lead]:
+    """The best lines of the few best files: code, then tests, then prose."""
+    # A file's path says where to look, not what for.
+    words = task[:MAX_TASK_CHARS].split()
+    task = " ".join(word for word in words if "/" not in word or "." not in word or not word.isascii())
+    names = {name.lower() for name in search.identifiers(task)}
+    rarity = search.rarities(db, [*subject(task), *names])
+    rarest = sorted(rarity, key=lambda term: (-rarity[term], term))[:MOST_TERMS]
+    # A stem may end in a letter that the word lacks, as "retri" does.
+    worth = {t.removesuffix("i"): rarity[t] * (1 + (t in names)) for t in rarest if len(t) > 2}
+    if len(worth) < 2 and names.isdisjoint(worth):
+        return []
+    least = max(LEAST_SHARE * sum(worth.values()), LEAST_WORTH * search.greatest_rarity(db))
+    hits, found = search.rank(db, task, FILES_RANKED), []
+    for kind, count in FILES_READ.items():
+        paths = [hit.path for hit in hits if hit.kind == kind][:count]
+        best = sorted(
+            (lead for path in paths for lead in _best_lines(root, path, worth, names)), reverse=True
+        )
+        found += [
+            lead for lead in best[: MOST_LINES[kind]] if lead.score >= max(least, NEAR_BEST * best[0].score)
+        ]
+    return found
+
+
+def _best_lines(root: Path, name: str, worth: dict[str, float], names: set[str]) -> Iterator[Lead]:
+    if inside(root, root / name) != name:
+        return  # it has become a link since it was mapped
+    lines = read_start(root / name, READ_CHARS).split("\n")
+    held = _terms_by_line(lines, list(worth))
+
+    def score(number: int) -> float:
+        nearby = set[str]().union(*(held.get(n, ()) for n in range(number - NEAR, number + NEAR + 1)))
+        if len(nearby) < 2 and names.isdisjoint(nearby):
+            return 0
+        return sum(worth[term] * (1 if term in held[number] else NEARBY_WORTH) for term in sorted(nearby))
+
+    ranked = sorted(held, key=lambda number: (-score(number), number))
+    # A second place in the same file is often the one that decides, beside a comment that explains.
+    apart = [number for number in ranked if abs(number - ranked[0]) > 3 * NEAR]
+    for number in filter(score, [*ranked[:1], *apart[:1]]):
+        yield Lead(score(number), name, number + 1, " ".join(lines[number].split()))
+
+
+def _terms_by_line(lines: Sequence[str], terms: Sequence[str]) -> dict[int, set[str]]:
+    lowered = [line.lower() if len(line) <= LONGEST_LINE else "" for line in lines]
+    text, ends = "\n".join(lowered), list(accumulate(len(line) + 1 for line in lowered))
+    held: dict[int, set[str]] = defaultdict(set)
+    for term in (term for term in terms if text.count(term) <= MOST_HITS):
+        at = -1
+        while (at := text.find(term, at + 1)) >= 0:
+            held[bisect_right(ends, at)].add(term)
+    return dict(held)

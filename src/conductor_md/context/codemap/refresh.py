@@ -5,14 +5,17 @@ import os
 import sqlite3
 import stat
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from conductor_md.context.codemap import store
-from conductor_md.context.codemap.kinds import load_kinds
-from conductor_md.context.codemap.listing import list_files, may_read
+from conductor_md.context.codemap.files import list_files, load_kinds, may_read
+from conductor_md.context.codemap.imports import links
+from conductor_md.context.codemap.search import file_weights
+from conductor_md.context.codemap.syntax import outline
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 
@@ -35,7 +38,6 @@ def refresh(project: Project, wait: float = 600) -> Refreshed:
 def refresh_detached(project: Project) -> None:
     """Start a refresh that outlives this process. It gives way to one that is running."""
     import subprocess
-    import warnings
 
     # -P keeps the working directory off the import path.
     command = [sys.executable, "-P", "-c", _LAUNCH, Path(__file__).parents[3], project.root, project.kit]
@@ -110,10 +112,6 @@ def _read(file: Path) -> bytes:
 
 
 def _index(db: sqlite3.Connection, file: int, root: Path, path: str, source: bytes, weight: float) -> None:
-    from conductor_md.context.codemap.imports import links
-    from conductor_md.context.codemap.syntax import outline
-    from conductor_md.context.codemap.weights import file_weights
-
     parsed = outline(path, source)
     symbols = parsed.symbols if parsed else []
     provides, uses = links(root, path, parsed) if parsed else ((), ())

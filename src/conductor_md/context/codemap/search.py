@@ -1,19 +1,23 @@
-"""Questions to a built map: which files fit a task, and what depends on a file."""
+"""Questions to a built map: which files fit a task, by BM25, and what a file defines and is used by."""
 
 import json
 import math
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from conductor_md.context.codemap.weights import definition, word_terms
-from conductor_md.context.relevance import MAX_TASK_CHARS, subject
+from conductor_md.project.words import MAX_TASK_CHARS, subject, terms
 
 _MAX_TERMS = 40
 _READ_LEAST, _READ_SHARE = 300, 0.5  # postings read to find candidates: at least, and for each mapped file
 _SPARE = 40  # candidates beyond those asked for
+# Fitted with benchmarks/codemap.py. Lengths are constants, so one file's weights never depend on another's.
+_FOLDER, _NAME, _DEFINITION = 0.9, 1.1, 0.4
+_SATURATION, _LENGTH_SHARE, _USUAL_LENGTH = 2.0, 0.3, 1000
 
 
 class Hit(NamedTuple):
@@ -133,3 +137,104 @@ def symbols(db: sqlite3.Connection, path: str) -> list[tuple[str, int]]:
         "SELECT symbols FROM outlines JOIN files ON id = file WHERE path = ?", (path,)
     ).fetchone()
     return [(name, line) for name, line in json.loads(row[0])] if row else []
+
+
+def file_weights(path: str, text: str, symbols: Sequence[str]) -> dict[str, float]:
+    folder, _, name = path.rpartition("/")
+    counts = _count(text)
+    damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * counts.total() / _USUAL_LENGTH)
+    weights = {term: count / (count + damping) for term, count in counts.items()}
+    own_names = [symbol.rpartition(".")[2] for symbol in symbols]
+    fields: list[tuple[float, Iterable[str]]] = [
+        (_FOLDER, terms(folder)),
+        (_NAME, terms(name.rpartition(".")[0] or name)),
+        (_DEFINITION, map(definition, [*symbols, *own_names])),
+    ]
+    for weight, found in fields:
+        for term in set(found):
+            weights[term] = weights.get(term, 0) + weight
+    return weights
+
+
+@lru_cache(maxsize=1 << 16)
+def word_terms(word: str) -> list[str]:
+    """The terms of a word or identifier; `bulk_create` is also one term, as `bulkCreate` is."""
+    return terms(f"{word} {word.replace('_', '').lower()}" if "_" in word.strip("_") else word)
+
+
+def definition(symbol: str) -> str:
+    """The term of the files that define *symbol*."""
+    return "=" + symbol.replace("_", "").lower()
+
+
+def _count(text: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for word, count in Counter(re.findall(r"\w+", text)).items():
+        if len(word) <= 80 or not word.isascii():
+            for term in word_terms(word):
+                counts[term] += count
+    return counts
+
+
+class MappedFile(NamedTuple):
+    """`symbols` holds each name and line; those that fit the task come first, as do the closest `tests`."""
+
+    path: str
+    symbols: tuple[tuple[str, int], ...]
+    dependents: tuple[str, ...]
+    tests: tuple[str, ...]
+
+
+def describe(db: sqlite3.Connection, path: str, task: str, *, only_fitting: bool = False) -> MappedFile:
+    """With *only_fitting*, the symbols that share no word with *task* are left out."""
+    users = importers(db, [path])
+    dependents = tuple(other for other, kind in users.items() if kind != "test")
+    namesakes = _namesakes(db, path)
+    tests = {*namesakes, *(other for other, kind in users.items() if kind == "test")}
+    near = set(re.findall(r"[^\W_]+", path))
+
+    def closeness(test: str) -> tuple[bool, int, str]:
+        return test not in namesakes, -len(near.intersection(re.findall(r"[^\W_]+", test))), test
+
+    return MappedFile(
+        path, _symbols(db, path, task, only_fitting), dependents, tuple(sorted(tests, key=closeness))
+    )
+
+
+def summary(file: MappedFile, most: int) -> list[str]:
+    """A line each for the first *most* symbols, dependents and tests."""
+    symbols = [f"{name}:{line}" for name, line in file.symbols]
+    return [
+        f"{label}: {', '.join(items[:most])}" + (f" and {len(items) - most} more" if items[most:] else "")
+        for label, items in (("symbols", symbols), ("used by", file.dependents), ("tests", file.tests))
+        if items
+    ]
+
+
+def _symbols(db: sqlite3.Connection, path: str, task: str, only_fitting: bool) -> tuple[tuple[str, int], ...]:
+    wanted, found = subject(task), symbols(db, path)
+    starts = {term[:4] for term in wanted}
+
+    def fit(symbol: tuple[str, int]) -> float:
+        name = symbol[0].rpartition(".")[2]
+        lowered = name.lower()
+        if not any(start in lowered for start in starts):  # cheaper than stemming every name
+            return 0
+        words = set(word_terms(name))
+        return len(wanted & words) ** 2 / (len(words) or 1)
+
+    return tuple(sorted(filter(fit, found) if only_fitting else found, key=fit, reverse=True))
+
+
+def _namesakes(db: sqlite3.Connection, path: str) -> list[str]:
+    """Tests named after *path*; of several, those that share most of its folders."""
+    *folders, name = path.split("/")
+    stem, _, extension = name.rpartition(".")
+    forms = ("test_{}", "{}_test", "{}_spec", "{}.test", "{}.spec", "{}test", "{}tests", "{}")
+    scripts = ("js", "jsx", "ts", "tsx", "vue")
+    extensions = scripts if extension in scripts else (extension,)
+    names = [f"{form.format(stem)}.{ending}" for form in forms for ending in extensions]
+    tests = [test for name in names for test in called(db, name, "test") if test != path]
+    shared = {test: len(set(folders).intersection(test.split("/"))) for test in tests}
+    best = max(shared.values(), default=0)
+    return [test for test in tests if shared[test] == best and (best or len(tests) == 1)]

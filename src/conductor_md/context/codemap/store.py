@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from conductor_md import __version__
-from conductor_md.context.codemap import kinds
+from conductor_md.context.codemap.files import FILE
 from conductor_md.project.cache import short_key
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import stamp
@@ -83,5 +83,5 @@ def _is_current(db: sqlite3.Connection, project: Project) -> bool:
 
 def _policy(project: Project) -> int:
     """Changes with whatever decides which files are read, so that a newly secret file is forgotten."""
-    sources = [*project.layers(kinds.FILE), *project.layers("governance/secrets.md")]
+    sources = [*project.layers(FILE), *project.layers("governance/secrets.md")]
     return zlib.crc32(repr([FORMAT, __version__, *map(stamp, sources)]).encode()) >> 1 | 1

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from conductor_md.governance.shell import writes
-from conductor_md.governance.shell.disposable import finds_disposable, is_disposable
 from conductor_md.governance.shell.grammar import UnreadableError
-from conductor_md.governance.shell.interpreters import printed, read_invocation
+from conductor_md.governance.shell.nested import calls, printed, read_invocation, statements, wrapped
 from conductor_md.governance.shell.patterns import Arguments, read_arguments
 from conductor_md.governance.shell.policy import CommandPolicy, Entry, program_name
 from conductor_md.governance.shell.syntax import Command, Script
-from conductor_md.governance.shell.wrappers import wrapped
+from conductor_md.governance.shell.writes import finds_disposable, is_disposable
 
 _MAX_STEPS = 30_000
 _FINDERS = ("find", "gfind")
@@ -157,11 +156,9 @@ class Inspection:
         if language == "shell":
             self.shell(text, place, feeds)
             return
-        from conductor_md.governance.shell import code
-
         self._input(language, getattr(text, "inner", ()), place, piped=False)
         paths = []
-        for name, strings in code.calls(text, self._policy.tables["calls"]) if language == "code" else ():
+        for name, strings in calls(text, self._policy.tables["calls"]) if language == "code" else ():
             for kind in (entry["argument"] for entry in self._policy.entries("calls", name)):
                 if kind == "path":
                     paths.append(strings[0])
@@ -172,7 +169,7 @@ class Inspection:
                     self.shell(strings[0], place, must_parse=False)
                 else:
                     self._run(Command(strings), place)
-        for statement in code.statements(text, language):
+        for statement in statements(text, language):
             self._apply(self._policy.fitting("rules", f"[{language}]", statement), paths, place)
 
     def _input(self, language: str, feeds: Sequence[Command], place: Place, *, piped: bool) -> None:

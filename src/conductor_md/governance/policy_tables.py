@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from conductor_md.governance.policy import MODES, QUESTION_LEVELS, canonical
 from conductor_md.project.errors import FileError, suggest
-from conductor_md.project.markdown import Document, Section, read_document
+from conductor_md.project.markdown import Document, Section, canonical, read_document
 from conductor_md.project.tables import Row, read_rows
+from conductor_md.session.state import MODES
 
+QUESTION_LEVELS = ("off", "required", "approver")
 Tables = dict[str, dict[str, dict[str, Any]]]
 Reader = Callable[[Row, str], Any]
 

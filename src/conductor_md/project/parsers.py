@@ -1,10 +1,14 @@
-"""Frontmatter as people write it: every value is text, a list or a mapping, never a guessed type."""
+"""The third-party parsers behind `markdown`: frontmatter and blocks. Importing them is slow.
+
+Frontmatter is read as people write it: every value is text, a list or a mapping, never a guessed type.
+"""
 
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+import mistune
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
@@ -21,7 +25,7 @@ _QUOTED = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')\s*(?:#.*)?""", re.
 _PROSE_KEYS = ("name", "description")
 
 
-def split(text: str, path: Path) -> tuple[dict[str, Any], dict[str, int], str]:
+def split_frontmatter(text: str, path: Path) -> tuple[dict[str, Any], dict[str, int], str]:
     """The frontmatter with lower-case keys, the line of each key, and the body."""
     opened = text.lstrip()
     if not _HANDLER.detect(opened):
@@ -78,3 +82,39 @@ def _key_lines(source: str, path: Path, first: int) -> dict[str, int]:
         if depth > MAX_DEPTH:
             raise FileError(path, line, "the frontmatter is nested too deeply", f"the limit is {MAX_DEPTH}")
     return lines
+
+
+def block_spans(body: str) -> list[tuple[int, int, dict[str, Any]]]:
+    """The start, end and token of each fence, heading, comment and blank line."""
+    parser, state = _Spans(), mistune.BlockState()
+    state.process(body)
+    parser.parse(state, ["fenced_code", "atx_heading", "comment", "blank_line"])
+    return parser.spans
+
+
+class _Spans(mistune.BlockParser):
+    """Records where each block lies, which mistune's own tokens leave out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.spans: list[tuple[int, int, dict[str, Any]]] = []
+        self.register("comment", r"^ {0,3}<!--", _parse_comment)
+
+    def parse_atx_heading(self, m: re.Match[str], state: mistune.BlockState) -> int:
+        # mistune trims the closing `#`s with a pattern that takes quadratic time on a run of spaces.
+        marks, *words = m[0].split()
+        title = " ".join(words if not words or words[-1].strip("#") else words[:-1])
+        state.append_token({"type": "heading", "text": title, "attrs": {"level": len(marks)}})
+        return m.end() + 1
+
+    def parse_method(self, m: re.Match[str], state: mistune.BlockState) -> int | None:
+        end = super().parse_method(m, state)
+        if end:
+            self.spans.append((m.start(), end, state.tokens[-1]))
+        return end
+
+
+def _parse_comment(_parser: object, match: re.Match[str], state: mistune.BlockState) -> int:
+    close = state.src.find("-->", match.end())
+    state.append_token({"type": "comment"})
+    return state.cursor_max if close < 0 else close + len("-->")

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conductor_md.registry.registry import Member, Roster
-from conductor_md.routing.parts import MOST_ROLES
-from conductor_md.routing.reading import Reading
+from conductor_md.routing.confidence import MOST_ROLES
+from conductor_md.routing.parsing import Reading
 from conductor_md.routing.rules import Rule, means_no_role, stemmed_text
 
 CHOSEN = "you chose it"

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from glob import iglob
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,9 +58,6 @@ def expand(cwd: Path, words: Iterable[str]) -> Iterator[str]:
     for word in (word.replace("\0", "") for word in words):
         found: list[str] = []
         if any(mark in word for mark in "*?["):
-            from glob import iglob
-            from itertools import islice
-
             found += islice(iglob(os.path.expanduser(word), root_dir=cwd), MAX_MATCHES)
         yield from found or [word]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import FileError, suggest
+from conductor_md.project.markdown import read_document
 from conductor_md.project.root import Project
 
 RETIRED = "no longer used"
@@ -35,8 +36,6 @@ def _listed(text: str) -> list[str]:
 
 
 def _parse(sources: Sequence[Path]) -> dict[str, str]:
-    from conductor_md.project.markdown import read_document
-
     pieces: dict[str, str] = {}
     for layer, document in enumerate(map(read_document, sources)):
         document.check_format()

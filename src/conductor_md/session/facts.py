@@ -4,12 +4,10 @@ An event about a thing goes to the log that introduced the thing, so each log ca
 """
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from conductor_md.session.events import Event
-
-if TYPE_CHECKING:
-    from conductor_md.session.index import Index
+from conductor_md.session.index import Index
 
 Fact = dict[str, Any]
 
@@ -18,7 +16,7 @@ _CLOSES = {"incident_resolved": "incident", "proposal_answered": "proposal"}
 _TOKENS = ("input", "output", "cache_read", "cache_write")
 
 
-def derive(index: "Index", event: Event) -> None:
+def derive(index: Index, event: Event) -> None:
     # An event that was edited out of shape is for `log --verify` to report; the log must still open.
     with suppress(LookupError, TypeError, ValueError, AttributeError):
         _session(index, event)
@@ -32,7 +30,7 @@ def derive(index: "Index", event: Event) -> None:
                 index.put(event.session, "task", id, task | changes)
 
 
-def _session(index: "Index", event: Event) -> None:
+def _session(index: Index, event: Event) -> None:
     data = event.data
     if not event.type.startswith(("usage_recorded", "session_", "task_")):
         return
@@ -52,7 +50,7 @@ def _session(index: "Index", event: Event) -> None:
     index.put(event.session, "session", "", state)
 
 
-def _item(index: "Index", event: Event) -> None:
+def _item(index: Index, event: Event) -> None:
     data, session = event.data, event.session
     if kind := _OPENS.get(event.type):
         index.put(session, kind, data["id"], {**data, "session": session, "at": event.at, "open": True})

@@ -1,27 +1,30 @@
-"""Adding libraries to a project, fetching them and removing them."""
+"""Adding libraries to a project, fetching them and removing them. A fetch that fails changes nothing."""
 
 import os
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from conductor_md.project.errors import ConductorError, FileError, suggest
 from conductor_md.project.files import write_atomically
-from conductor_md.project.markdown import read_document
+from conductor_md.project.markdown import canonical, read_document
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 from conductor_md.project.trust import distrust, trust
-from conductor_md.registry import fetching
 from conductor_md.registry.libraries import FIELDS, FILE, Library, flaw, is_filled, load_libraries, trust_key
-from conductor_md.registry.model import slug
 
 _OPENING = (
     "---\nformat: 1\n---\n# Libraries\n\nCommit this file; `conductor library sync` fetches what it pins.\n"
 )
+_NO_PROMPT = {"GIT_TERMINAL_PROMPT": "0"}
 
 
-class Shelved(NamedTuple):
+class LibraryInfo(NamedTuple):
     """A library's state. `commit` is its pin, and `checked_out` what its folder holds."""
 
     name: str
@@ -33,32 +36,34 @@ class Shelved(NamedTuple):
     added: bool
 
 
-def list_libraries(project: Project) -> list[Shelved]:
+def list_libraries(project: Project) -> list[LibraryInfo]:
     """The project's own libraries and the kit's submodules."""
     return [_state(project, library) for library in _usable(project).values()]
 
 
-def add_library(project: Project, source: str, name: str | None, revision: str | None) -> Shelved:
+def add_library(project: Project, source: str, name: str | None, revision: str | None) -> LibraryInfo:
     """A folder that is no git repository is read in place; anything else is cloned and pinned."""
     known = {library.name: library for library in _load(project) if not library.added}
     folder = Path(source).expanduser()
-    if slug(source) in known:
-        library = Library(slug(source), source=known[slug(source)].source)
-        revision = revision or known[slug(source)].commit
+    if canonical(source) in known:
+        library = Library(canonical(source), source=known[canonical(source)].source)
+        revision = revision or known[canonical(source)].commit
     elif folder.is_dir():
         relative = _relative(project, folder)
-        library = Library(slug(folder.resolve().name.removesuffix(".git")), source=relative)
-        if not fetching.commit_at(folder) and not (folder / "HEAD").is_file():
+        library = Library(canonical(folder.resolve().name.removesuffix(".git")), source=relative)
+        if not commit_at(folder) and not (folder / "HEAD").is_file():
             library = library._replace(source="", folder=relative)
     elif re.match(r"\w+://[^/]*:[^/]*@", source) or (
         "@" in source and any(load_secrets(project).find(source))
     ):
         raise ConductorError("the URL holds a password, and would be committed; use a git credential helper")
     elif re.fullmatch(r"(\w+://|[\w.@-]{2,}:)\S+", source):
-        library = Library(slug(re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git")), source=source)
+        library = Library(
+            canonical(re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git")), source=source
+        )
     else:
         raise ConductorError(f"{source!r} is no known library, git URL or folder; {suggest(source, known)}")
-    library = library._replace(name=slug(name or library.name), added=True)
+    library = library._replace(name=canonical(name or library.name), added=True)
     if cause := flaw(library._replace(commit="0" * 40)):
         raise ConductorError(f"{cause}; choose a name with --name")
     earlier = _usable(project).get(library.name)
@@ -77,37 +82,37 @@ def add_library(project: Project, source: str, name: str | None, revision: str |
     return _state(project, library)
 
 
-def sync_library(project: Project, name: str) -> Shelved:
+def sync_library(project: Project, name: str) -> LibraryInfo:
     """Bring one library to its pinned commit. Outside a checkout, a known one is added to the project."""
     libraries = _usable(project)
-    if slug(name) not in libraries:
+    if canonical(name) not in libraries:
         raise ConductorError(f"there is no library {name!r}; {suggest(name, libraries)}")
-    library = libraries[slug(name)]
+    library = libraries[canonical(name)]
     if not library.added and not (project.kit / ".gitmodules").exists():
         return add_library(project, library.name, None, None)
-    if not library.folder and fetching.commit_at(library.place(project)) != library.commit:
+    if not library.folder and commit_at(library.place(project)) != library.commit:
         _fetch(project, library, library.commit)
         if not library.added:
-            fetching.register_submodule(project.kit, library.submodule)
+            register_submodule(project.kit, library.submodule)
     return _state(project, library)
 
 
 def remove_library(project: Project, name: str) -> None:
     """Forget a library and delete its clone. A folder that was read in place is left alone."""
     added = {library.name: library for library in _load(project) if library.added}
-    if slug(name) not in added:
-        library = _usable(project).get(slug(name))
+    if canonical(name) not in added:
+        library = _usable(project).get(canonical(name))
         remedy = (
             library and f"it is the kit's submodule: run `git submodule deinit {library.submodule}` there"
         )
         raise ConductorError(f"the project has not added {name!r}; {remedy or suggest(name, added)}")
-    library = added[slug(name)]
+    library = added[canonical(name)]
     if library.folder:
         distrust(project, trust_key(library.place(project)))
     else:
         project.local_dir("libraries")
-        fetching.refuse_if_changed(library.place(project))
-        fetching.remove_tree(library.place(project))
+        refuse_if_changed(library.place(project))
+        remove_tree(library.place(project))
     _rewrite(project, library.name, None)
 
 
@@ -122,20 +127,20 @@ def _usable(project: Project) -> dict[str, Library]:
     return {library.name: library for library in _load(project) if library.added or library.submodule}
 
 
-def _state(project: Project, library: Library) -> Shelved:
+def _state(project: Project, library: Library) -> LibraryInfo:
     place = library.place(project)
-    pinned = (library.commit or None, fetching.commit_at(place))
-    return Shelved(
+    pinned = (library.commit or None, commit_at(place))
+    return LibraryInfo(
         library.name, library.source or library.folder, *pinned, place, is_filled(place), library.added
     )
 
 
 def _fetch(project: Project, library: Library, revision: str | None) -> str:
     local = project.root / library.source
-    with fetching.cloned(str(local) if local.is_dir() else library.source, revision) as (clone, commit):
+    with cloned(str(local) if local.is_dir() else library.source, revision) as (clone, commit):
         if library.added:
             project.local_dir("libraries")
-        fetching.move_into_place(clone, commit, library.place(project))
+        move_into_place(clone, commit, library.place(project))
     return commit
 
 
@@ -162,7 +167,7 @@ def _rewrite(project: Project, name: str, library: Library | None) -> None:
     sections = read_document(path).sections if path.exists() else ()
     added = ""
     for section, end in zip(sections, [*(s.line for s in sections[1:]), len(lines) + 1], strict=False):
-        if section.level > 1 and slug(section.title) == name:
+        if section.level > 1 and canonical(section.title) == name:
             if library is None:
                 del lines[section.line - 1 : end - 1]
             elif library.commit:
@@ -174,3 +179,102 @@ def _rewrite(project: Project, name: str, library: Library | None) -> None:
             fields = {"Source": library.source, "Commit": library.commit, "Folder": library.folder}
             added = f"\n## {name}\n\n" + "".join(f"- {key}: {val}\n" for key, val in fields.items() if val)
     write_atomically(path, "\n".join(lines).rstrip() + f"\n{added}".replace("\n", newline))
+
+
+@contextmanager
+def cloned(source: str, revision: str | None) -> Iterator[tuple[Path, str]]:
+    """A temporary clone of *source* at *revision* (by default its head), and the commit that is."""
+    with _explained(source), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        from git import Git, Repo
+
+        folder = Path(scratch, "clone")
+        # Not `Repo.clone_from`: some releases expand `$VARIABLES` in the URL, which a clone may have written.
+        Git.check_unsafe_protocols(source)
+        Git().clone("--no-checkout", "--", source, str(folder), env=_NO_PROMPT)
+        with Repo(folder) as repo:
+            names = (f"origin/{revision}", revision) if revision else ("HEAD",)
+            found = (
+                repo.git.rev_parse("-q", "--verify", f"{n}^{{commit}}", with_exceptions=False) for n in names
+            )
+            commit = None if (revision or "").startswith("-") else next(filter(None, found), None)
+            if not commit:
+                raise ConductorError(f"{source} has no commit {revision or 'yet'}; nothing was changed")
+            repo.git.checkout("--detach", commit)
+        yield folder, commit
+
+
+def move_into_place(clone: Path, commit: str, place: Path) -> None:
+    """Make *place* a checkout of *commit*. Files that the user changed there are never lost."""
+    from git import Repo
+
+    refuse_if_changed(place)
+    if (place / ".git").exists():
+        with _explained(str(place)), Repo(place) as repo:
+            repo.git.fetch(str(clone), f"HEAD:refs/remotes/pins/{commit}")
+            repo.git.checkout("--detach", commit)
+    else:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        aside = place.with_name(f".{place.name}.new")
+        remove_tree(aside)
+        shutil.move(clone, aside)
+        if place.is_dir():
+            place.rmdir()
+        aside.rename(place)
+
+
+def register_submodule(checkout: Path, path: str) -> None:
+    """Let git know that the submodule at *path* is filled, if *checkout* is a git checkout."""
+    from git import Repo
+
+    if (checkout / ".git").exists():
+        with _explained(path), Repo(checkout) as repo:
+            repo.git.submodule("init", "--", path)
+            repo.git.submodule("absorbgitdirs", "--", path)
+
+
+def commit_at(place: Path) -> str | None:
+    """The commit that is checked out in *place*, if it is the top of a repository that has one."""
+    if not (place / ".git").exists():
+        return None
+    with _explained(str(place)):
+        from git import Git
+
+        return str(Git(place).rev_parse("-q", "--verify", "HEAD", with_exceptions=False)) or None
+
+
+def refuse_if_changed(place: Path) -> None:
+    """Refuse a folder that holds anything a fetch would not bring back: edits, commits or a stash."""
+    if not (place / ".git").exists():
+        if place.is_dir() and any(place.iterdir()):
+            raise ConductorError(f"{place} holds other files; move them away first")
+        return
+    with _explained(str(place)):
+        from git import Git
+
+        git = Git(place)
+        if git.status("--porcelain", "-unormal") or git.rev_list("--all", "--not", "--remotes", "--tags"):
+            raise ConductorError(
+                f"{place} has local changes; libraries are read-only, so copy what you changed to "
+                ".conductor/roles/, then undo it or delete the folder"
+            )
+
+
+def remove_tree(folder: Path) -> None:
+    if folder.is_dir():
+        from git.util import rmtree  # also removes git's read-only files on Windows
+
+        rmtree(folder)
+
+
+@contextmanager
+def _explained(source: str) -> Iterator[None]:
+    if not shutil.which("git"):
+        raise ConductorError("git is not installed; install it, or add the library as a plain folder")
+    from git import GitError
+
+    try:
+        yield
+    except GitError as error:
+        said = str(getattr(error, "stderr", "") or error).strip().removeprefix("stderr: ").strip("'\n")
+        reason = next((line for line in said.splitlines() if line.startswith(("fatal", "error"))), said)
+        raise ConductorError(f"cannot fetch {source} ({reason}); nothing was changed") from None

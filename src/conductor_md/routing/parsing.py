@@ -1,4 +1,4 @@
-"""Reading a task: its clauses, what it rules out, the paths it names, and any mode it asks for."""
+"""Parsing a task: its clauses, what it rules out, the paths and roles it names, and any mode it asks for."""
 
 import re
 from typing import NamedTuple
@@ -8,10 +8,9 @@ from conductor_md.project.words import is_chinese
 from conductor_md.registry.features import words
 from conductor_md.routing import language as phrases
 from conductor_md.routing.bans import describes, find_ban, orders_other_than_code
-from conductor_md.routing.editor import typed
-from conductor_md.routing.language import MODES, Language
-from conductor_md.routing.mentions import addressed
-from conductor_md.routing.pasted import ends, split_pasted
+from conductor_md.routing.language import Language
+from conductor_md.routing.pasted import ends, split_pasted, typed
+from conductor_md.session.state import MODES
 
 MAX_TASK_CHARS = 1_000_000
 MOST_REQUESTS = 8
@@ -28,6 +27,8 @@ _PATH = re.compile(r"[\w.@~-]*[/\\][\w./\\@-]+|[\w.-]*\.[a-z]\w{0,9}\b|\b[A-Z][a
 
 # How a clause is joined to the one before it.
 COMMA, SENTENCE, AND, AND_THING, REQUEST, NEW_PART = range(6)
+_MENTION = r"(?<![!-~])@([A-Za-z0-9][A-Za-z0-9_./-]*[A-Za-z0-9]|\w[\w-]*)(?![(@=A-Za-z0-9_/])"
+_CLAUSE_ENDS = tuple(".,;:!?\n。，；：！？")
 
 
 class Clause(NamedTuple):
@@ -234,3 +235,23 @@ def _offset(text: str, said: list[str], number: int) -> int:
         for character in word:
             at = lowered.find(character, at) + 1
     return max(lowered.rfind(said[number][0], 0, at - len(said[number]) + 1), 0)
+
+
+def addressed(prose: str, language: Language) -> list[str]:
+    """The names that *prose* speaks to: at the start or end of a clause, or after a word such as "ask"."""
+    names: list[str] = []
+    reach = 0  # where the last such name ended, as another may follow it
+    for mention in re.finditer(_MENTION, prose) if "@" in prose else ():
+        before, after = prose[reach : mention.start()], prose[mention.end() : mention.end() + 80]
+        lead, rest = words(before[-80:]), words(after)
+        if language.length_at(phrases.NAMES_CODE, rest):
+            continue
+        opens = (
+            not lead or before.rstrip(" ").endswith(_CLAUSE_ENDS) or (reach and lead in (["and"], ["then"]))
+        )
+        called = language.ends_at(phrases.ADDRESSES, lead, len(lead))
+        is_object = language.ends_at(phrases.TAKES_A_THING, lead, len(lead))
+        if opens or called or rest[:1] == ["role"] or not (rest or is_object):
+            names.append(mention[1])
+            reach = mention.end()
+    return names

@@ -10,8 +10,7 @@ from conductor_md.registry.features import words
 from conductor_md.registry.registry import Member, Registry
 from conductor_md.routing import language as phrases
 from conductor_md.routing.language import Language
-from conductor_md.routing.lookup import Table, by_rarity, tally, usage
-from conductor_md.routing.query import Query
+from conductor_md.routing.query import Query, Table, by_rarity, tally, usage
 from conductor_md.routing.rules import stemmed_text
 
 WORDING = 0.8  # for a workflow that has no card
