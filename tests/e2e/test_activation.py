@@ -1,4 +1,4 @@
-"""The steps of docs/activation.md, to the letter. They install from the package index."""
+"""The steps of docs/how-to/install-and-remove.md, to the letter. They install from the package index."""
 
 import json
 import os
@@ -16,7 +16,7 @@ INSTALLER = {"HOME": os.environ.get("HOME", "")}
 
 
 def steps(heading):
-    text = (CHECKOUT / "docs/activation.md").read_text(encoding="utf-8")
+    text = (CHECKOUT / "docs/how-to/install-and-remove.md").read_text(encoding="utf-8")
     return text.partition(f"## {heading}")[2].partition("```sh\n")[2].partition("```")[0].splitlines()
 
 
