@@ -30,9 +30,9 @@ def observations(libraries: Path, half: str) -> tuple[np.ndarray, np.ndarray]:
     for cases, folders in set_ups:
         with tempfile.TemporaryDirectory() as empty:
             conductor = Conductor.load(empty, libraries=folders, builtin=not folders)
-            router = conductor._router(None)
+            router = conductor.planner.router()
             for case in cases:
-                if found := router._judge.judge(read_task(case["task"], router._language), []).signs:
+                if found := router.judge.judge(read_task(case["task"], router.language), []).signs:
                     signs.append(found)
                     right.append(is_exact(case, conductor.route(case["task"])))
     return np.array(signs), np.array(right, dtype=float)

@@ -14,23 +14,24 @@ import tempfile
 import time
 from pathlib import Path
 
-from conductor_md.conductor.checkpoints import Checkpoints
+from conductor_md import Conductor
 
 ROUNDS = 15
 # Timed inside a new process, so that imports count and the start-up that a hook pays anyway does not.
 TIMED = """
 import sys, time
-from conductor_md.conductor.checkpoints import Checkpoints
-conductor = Checkpoints.load()
-conductor._task(sys.argv[1])
+from conductor_md import Conductor
+from conductor_md.tasks.checkpoints import checkpoint
+conductor = Conductor.load()
+conductor.workspace.task(sys.argv[1])
 start = time.perf_counter()
-assert not conductor._checkpoint(sys.argv[1])
+assert not checkpoint(conductor.workspace, sys.argv[1])
 print(time.perf_counter() - start)
 """
 
 
 def checkpoint(task: str) -> float:
-    Checkpoints.load()._log.append("task_started", {"task": task}, once=task)
+    Conductor.load().workspace.log.append("task_started", {"task": task}, once=task)
     return float(subprocess.check_output([sys.executable, "-c", TIMED, task]))
 
 
@@ -55,7 +56,7 @@ def fill(root: Path) -> None:
 
 def main(root: Path) -> None:
     fill(root)
-    Checkpoints.load()._check_policy.named([])
+    Conductor.load().workspace.check_policy.named([])
     times = {"bare": [], "first in a project": [checkpoint("first")]}
     for number in range(ROUNDS):
         times["bare"].append(bare())
@@ -65,7 +66,7 @@ def main(root: Path) -> None:
         times.setdefault("already taken", []).append(checkpoint(f"edit{number}"))
     unit = statistics.median(times.pop("bare"))
     files = subprocess.check_output(["git", "ls-files"]).count(b"\n")
-    size = sum(path.stat().st_size for path in Checkpoints.load()._snapshots.folder.rglob("*"))
+    size = sum(path.stat().st_size for path in Conductor.load().workspace.snapshots.folder.rglob("*"))
     print(f"{files:,} files, {size / 1e6:.1f} MB of snapshots; python -c pass takes {unit * 1000:.0f} ms")
     for name, values in times.items():
         print(f"{name:20}{statistics.median(values) / unit:8.2f}x")

@@ -23,7 +23,8 @@ from pathlib import Path
 
 import django_fixes
 
-from conductor_md.conductor.knowing import Knowing
+from conductor_md import Conductor
+from conductor_md.planning.context import find_files
 from conductor_md.project.root import user_dir
 from conductor_md.project.words import terms
 
@@ -60,16 +61,16 @@ def credited(named: list[list[str]], changed: list[str]) -> int:
 def answers(downloads: Path, series: str, fixes: dict, tree: Path, semantic: bool):
     """Each release, and what each method names for its fixes in the tree as it was before them."""
     django_fixes.prepare(downloads, series, tree)
-    conductor, names, whole, source = Knowing.load(tree), Bm25(names_only=True), Bm25(), Bm25()
+    conductor, names, whole, source = Conductor.load(tree), Bm25(names_only=True), Bm25(), Bm25()
     methods = {
         "code map": lambda task: [file.path for file in conductor.map(task)],
         "BM25, source files only": source.best,
         "BM25, whole tree": whole.best,
         "file names, source files only": names.best,
-        "likely files": lambda task: list(conductor._likely_files(task)),
+        "likely files": lambda task: list(find_files(conductor.workspace, task)),
     }
     if semantic:
-        by_meaning = Knowing.load(tree, semantic=True)
+        by_meaning = Conductor.load(tree, semantic=True)
         methods["code map, --semantic"] = lambda task: [file.path for file in by_meaning.map(task)]
     for file in sorted(tree.rglob("*")):
         if file.suffix in (".py", ".js", ".css", ".html", ".txt") and file.is_file():
@@ -153,7 +154,7 @@ def cost(downloads: Path) -> None:
                 refreshes.append(run_map(tree)[0])
             for task in tasks[:50]:
                 start = time.process_time()
-                Knowing.load(tree)._likely_files(task)
+                find_files(Conductor.load(tree).workspace, task)
                 queries.append(1000 * (time.process_time() - start))
             size = sum(file.stat().st_size for file in tree.glob(".conductor/cache/map-*")) / 1e6
             refresh, query = statistics.median(refreshes), statistics.median(queries)
@@ -180,7 +181,7 @@ def main() -> None:
     elif args.folder.exists():
         parser.error(f"{args.folder} exists already")
     else:
-        Knowing.load(django_fixes.prepare(args.downloads, TREE, args.folder.resolve())).map()
+        Conductor.load(django_fixes.prepare(args.downloads, TREE, args.folder.resolve())).map()
 
 
 if __name__ == "__main__":

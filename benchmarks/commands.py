@@ -18,18 +18,20 @@ from hashlib import sha256
 from pathlib import Path
 from statistics import median
 
-from conductor_md.governance.commands import inspect_command, load_command_policy
+from conductor_md.governance.commands import inspect_command
+from conductor_md.governance.shell.policy import load_command_policy
 from conductor_md.project.root import Project
 
 CASES = Path(__file__).parent / "cases/commands.jsonl"
 GATE = """
-from conductor_md.governance.commands import inspect_command, load_command_policy
+from conductor_md.governance.commands import inspect_command
+from conductor_md.governance.shell.policy import load_command_policy
 from conductor_md.project.root import Project
 inspect_command("cd web && npm test 2>&1 | tail -20 && git push --force", load_command_policy(Project.find()))
 """
 METER = """
-from conductor_md.conductor.spending import Spending
-Spending.load(session="{0}").record_usage("claude", "{0}.jsonl")
+from conductor_md import Conductor
+Conductor.load(session="{0}").record_usage("claude", "{0}.jsonl")
 """
 
 

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 from conductor_md.project.root import Project
 from conductor_md.session.log import Log
 
@@ -28,7 +28,7 @@ for number in range(int(sys.argv[2])):
     print(f"{sys.argv[1]}-{number}", flush=True)
 """
 DECISION = """
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 conductor = Conductor.load(session="s")
 conductor.record_usage("claude", "transcript.jsonl")
 assert conductor.gate("echo done > notes.txt").allowed
@@ -69,7 +69,7 @@ def session(root: Path, events: int, megabytes: int) -> Path:
     """A session with a mix of tasks, requests and usage, and a transcript that has been read once."""
     (root / ".conductor").mkdir(parents=True)
     conductor = Conductor.load(root, session="s")
-    log = conductor._log
+    log = conductor.workspace.log
     with log.locked():
         for number in range(events // 5):
             task = {"task": f"t{number}", "text": f"task {number}"}

@@ -1,4 +1,5 @@
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
+from conductor_md.planning.assessment import assess
 
 
 def configure(repo, **settings):
@@ -16,7 +17,7 @@ def opened(repo, session="s", **settings):
 def spend(conductor, usd, measured=True):
     tokens = dict.fromkeys(("input", "output", "cache_read", "cache_write", "cache_write_1h"), 0)
     source = {"host": "claude", "model": "m", "task": None, "role": None, "price": "listed"}
-    conductor._log.append("usage_recorded", {**tokens, **source, "usd": usd, "measured": measured})
+    conductor.workspace.log.append("usage_recorded", {**tokens, **source, "usd": usd, "measured": measured})
 
 
 def begin(conductor, text="add a footer to the page", mode="execute", **options):
@@ -25,4 +26,6 @@ def begin(conductor, text="add a footer to the page", mode="execute", **options)
 
 def said(conductor, text, mode="execute", **options):
     """The decision of each gate that has something to say about a task."""
-    return {gate.gate: gate.decision for gate in conductor._assess(text, mode=mode, **options).gates}
+    return {
+        gate.gate: gate.decision for gate in assess(conductor.workspace, text, mode=mode, **options).gates
+    }

@@ -1,64 +1,31 @@
-import ast
+"""The layers and the import rules are contracts in pyproject.toml. These are the rules it cannot state."""
+
+import json
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 from support import CHECKOUT
 
 import conductor_md
+from conductor_md.session.events import EventType
 
-PACKAGE = CHECKOUT / "src/conductor_md"
-# A package may import those in its row, and whatever they may.
-MAY_IMPORT = {
-    "project": [],
-    "registry": ["project"],
-    "session": ["project"],
-    "routing": ["registry", "session"],
-    "usage": ["session"],
-    "governance": ["session", "registry"],
-    "verify": ["governance"],
-    "context": ["session"],
-    "bundle": ["routing", "usage", "verify", "context"],
-    "conductor": ["bundle"],
-    "runner": ["conductor"],
-    "hosts": ["runner"],
-    "cli": ["hosts"],
+SLOW = {
+    *("anthropic", "filelock", "frontmatter", "genai_prices", "git", "jsonschema", "mcp", "mistune", "numpy"),
+    *("psutil", "rapidfuzz", "yaml", "dataclasses", "logging", "subprocess", "tempfile"),
+    "conductor_md.conductor",
 }
-SCRIPTS = {"launch_conductor.py"}  # copied into projects, where it starts the command line
-HEAVY = {
-    *("anthropic", "frontmatter", "genai_prices", "git", "jsonschema", "mcp", "mistune", "numpy"),
-    *("rapidfuzz", "tree_sitter", "yaml", "dataclasses", "logging", "subprocess", "tempfile"),
-}
+TASK = "add rate limiting to the login API"
 
 
-def allowed(package):
-    return {package}.union(*map(allowed, MAY_IMPORT[package]))
-
-
-def imports(file):
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{file}:{node.lineno} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-def test_every_package_is_in_the_table():
-    assert {file.parent.name for file in PACKAGE.glob("*/__init__.py")} == set(MAY_IMPORT)
-
-
-@pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_go_one_way(package):
-    wrong = [
-        f"{file.name} imports {name}"
-        for file in (PACKAGE / package).rglob("*.py")
-        for name in imports(file)
-        if name.startswith("conductor_md.")
-        and name.split(".")[1] not in {*allowed(package), "__version__"}
-        and file.name not in SCRIPTS
-    ]
-    assert wrong == []
+def modules_of_a_warm(*arguments, **payload):
+    script = "import sys; from conductor_md.cli import main; main(); print(*sys.modules, file=sys.stderr)"
+    for id in "123":
+        stdin = json.dumps({"session_id": id, **payload})
+        command = [sys.executable, "-c", script, *arguments]
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=True)
+    return done.stdout, set(done.stderr.split())
 
 
 def test_the_public_names_are_few_and_all_resolve():
@@ -66,9 +33,33 @@ def test_the_public_names_are_few_and_all_resolve():
     assert [getattr(conductor_md, name).__name__ for name in conductor_md.__all__] == names.split()
 
 
-def test_a_warm_route_imports_no_heavy_library(repo):
-    script = "import sys; from conductor_md.cli import main; main(); print(*sys.modules, file=sys.stderr)"
-    command = [sys.executable, "-c", script, "route", "add rate limiting to the login API"]
-    _, warm = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
-    assert "backend" in warm.stdout
-    assert HEAVY & set(warm.stderr.split()) == set()
+def test_every_event_type_has_a_schema_and_no_schema_is_left_over():
+    schemas = {path.stem for path in (CHECKOUT / "session/schemas").glob("*.json")}
+    assert set(get_args(EventType)) == schemas - {"event"}
+
+
+def test_only_the_tasks_package_writes_task_events():
+    package = CHECKOUT / "src/conductor_md"
+    files = (path for path in package.rglob("*.py") if b'.append("task_' in path.read_bytes())
+    assert {path.parent.name for path in files} == {"tasks"}
+
+
+def test_a_warm_route_imports_nothing_slow(repo):
+    said, modules = modules_of_a_warm("route", TASK)
+    assert "backend" in said
+    assert modules & {*SLOW, "tree_sitter"} == set()
+
+
+@pytest.mark.parametrize(
+    ("event", "payload", "answer", "needless"),
+    [
+        ("prompt", {"prompt": TASK}, "# Conductor", "verify.checks"),
+        ("tool", {"tool_name": "Bash", "tool_input": {"command": "git push -f"}}, "approve", "registry"),
+        ("tool", {"tool_name": "Read", "tool_input": {"file_path": "a"}}, "", "workspace"),
+    ],
+)
+def test_a_warm_hook_imports_only_what_its_event_needs(repo, event, payload, answer, needless):
+    repo.write(".conductor/settings.md", "---\nformat: 1\n---\n")
+    said, modules = modules_of_a_warm("hook", "claude", event, **payload)
+    assert answer in said
+    assert modules & {*SLOW, f"conductor_md.{needless}"} == set()

@@ -2,7 +2,9 @@
 
 import sys
 
-from conductor_md.conductor.verifying import Verifying
+from conductor_md import Conductor
+from conductor_md.tasks import checkpoints
+from conductor_md.verify.diff import Diff
 
 PYTHON = f'"{sys.executable}"'
 CHECKS = ".conductor/governance/checks.md"
@@ -10,13 +12,18 @@ CHECKS = ".conductor/governance/checks.md"
 
 def begin(repo, *, id="t1", mode="execute", checkpoint=True, **data):
     """Start a task without routing it, and return its `Conductor`."""
-    conductor = Verifying.load(repo.root)
+    conductor = Conductor.load(repo.root)
     grant = {"read_only": False, "enforced": False, "paths": [], "extra": []} | data.pop("grant", {})
     task = {"task": id, "text": "do it", "mode": mode, "roles": [], "why": "", "paths": [], "parent": None}
-    conductor._log.append("task_started", {**task, "criteria": [], "grant": grant, **data})
+    conductor.workspace.log.append("task_started", {**task, "criteria": [], "grant": grant, **data})
     if checkpoint:
-        conductor._checkpoint(id)
+        checkpoints.checkpoint(conductor.workspace, id)
     return conductor
+
+
+def uncommitted(conductor):
+    snapshots = conductor.workspace.snapshots
+    return Diff.uncommitted(snapshots, snapshots.take())
 
 
 def set_checks(repo, *rows, columns="Check | Command", trusted=True):

@@ -43,7 +43,7 @@ class Reader:
     def __init__(self, *libraries: Path) -> None:
         with tempfile.TemporaryDirectory() as empty:
             conductor = Conductor.load(empty, libraries=libraries)
-            self.registry, project = conductor._registry, conductor._project
+            self.registry, project = conductor.planner.registry, conductor.workspace.project
             self.language, stacks = Language(project), Stacks(project)
         self.fallbacks, self.intent = Fallbacks(self.registry), Intent(self.registry.cards)
         self.judge = Judge(Ranker(self.registry, self.fallbacks), self.intent, stacks)

@@ -6,7 +6,7 @@ The names in `__all__` are the public API. They are imported on first use, so a 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from conductor_md.bundle.route import Bundle, Route
-    from conductor_md.conductor.api import Conductor
+    from conductor_md.conductor import Conductor
     from conductor_md.governance.decision import Decision
     from conductor_md.project.errors import ConductorError, Problem
     from conductor_md.registry.model import Role, Workflow
@@ -28,7 +28,7 @@ __all__ = [
 _HOMES = {
     "Bundle": "bundle.route",
     "Choice": "routing.selection",
-    "Conductor": "conductor.api",
+    "Conductor": "conductor",
     "ConductorError": "project.errors",
     "Decision": "governance.decision",
     "Problem": "project.errors",

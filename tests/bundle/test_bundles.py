@@ -7,10 +7,10 @@ import pytest
 from bundle.checking import assert_sound, headings
 from routing.asking import rules
 
-from conductor_md.conductor.api import Conductor
-from conductor_md.hosts.chat import Chat
+from conductor_md import Conductor
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.root import Project
+from conductor_md.tasks.chat import Chat
 
 TASK = "add rate limiting to the login API"
 FILLER = " ".join(["Some general advice that goes on for a while."] * 30)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from bundle.checking import assert_sound, headings
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 
 TASK = "check the login page"
 CHINESE = "删除生产数据库的旧订单，然后部署到生产环境。" * 50

@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from conductor_md.conductor.knowing import Knowing
+from conductor_md import Conductor
 from conductor_md.context.codemap import store
-from conductor_md.context.codemap.refresh import refresh
+from conductor_md.context.codemap.refresh import refresh, refresh_detached
+from conductor_md.planning.context import dependents, find_files
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.root import Project
 
@@ -33,7 +34,7 @@ def named(sandbox, task, *options):
 
 
 def likely(task, *paths):
-    return Knowing.load()._likely_files(task, paths)
+    return find_files(Conductor.load().workspace, task, paths)
 
 
 def test_the_best_file_comes_with_its_symbols_dependents_and_tests(shop):
@@ -82,7 +83,7 @@ def test_a_refresh_reads_only_what_changed_and_forgets_what_is_gone(shop):
     assert refresh(shop.project).changed == 1
     assert named(shop, "pager") == ["shop/mailer.py"]
     assert named(shop, "newsletter declined") == []
-    assert Knowing.load()._dependents(["shop/invoice.py"]) == ()
+    assert dependents(Conductor.load().workspace, ["shop/invoice.py"]) == ()
 
 
 @pytest.mark.parametrize("in_git", [True, False])
@@ -120,7 +121,7 @@ def test_a_project_can_reclassify_files_and_lint_reports_a_bad_row(shop):
     shop.write(".conductor/business/CODE_MAP.md", "| Kind | Files |\n|---|---|\n| Skip | mailer.py |\n")
     assert named(shop, "newsletter") == []
     shop.write(".conductor/business/CODE_MAP.md", "| Kind | Files |\n|---|---|\n| skipp | mailer.py |\n")
-    (problem,) = Knowing.load()._context_problems([])
+    (problem,) = Conductor.load().lint()
     assert (problem.line, problem.remedy) == (3, "did you mean 'skip'?")
 
 
@@ -174,7 +175,7 @@ def test_file_names_serve_while_the_map_is_missing_or_stale_and_no_process_start
         patch.setattr(subprocess, "Popen", None)
         assert likely("invoices show the wrong total") == ("shop/invoice.py",)
         assert likely("print secrets.yaml") == ()
-        assert Knowing.load()._dependents(["shop/invoice.py"]) == ()
+        assert dependents(Conductor.load().workspace, ["shop/invoice.py"]) == ()
     assert not store.location(shop.project).exists()
     refresh(shop.project)
     (shop.root / "shop/mailer.py").rename(shop.root / "shop/post.py")
@@ -206,12 +207,12 @@ def test_a_running_refresh_keeps_another_out_but_not_a_prompt(shop):
 
 def test_the_background_refresh_builds_the_map_and_imports_nothing_from_the_project(shop):
     shop.write("sqlite3.py", "open('ran', 'w')\n")
-    Knowing.load()._refresh_map()
+    refresh_detached(Conductor.load().workspace.project)
     for _ in range(1200):
-        if Knowing.load()._dependents(["shop/invoice.py"]):
+        if dependents(Conductor.load().workspace, ["shop/invoice.py"]):
             break
         time.sleep(0.05)
-    assert Knowing.load()._dependents(["shop/invoice.py"]) == ("shop/checkout.py",)
+    assert dependents(Conductor.load().workspace, ["shop/invoice.py"]) == ("shop/checkout.py",)
     assert not (shop.root / "ran").exists()
 
 

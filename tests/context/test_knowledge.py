@@ -1,8 +1,11 @@
 import pytest
 from logs import assert_valid_logs
 
-from conductor_md.conductor.approving import Approving
-from conductor_md.conductor.knowing import Knowing
+from conductor_md import Conductor
+from conductor_md.context.knowledge import Knowledge
+from conductor_md.context.memory import load_records
+from conductor_md.planning.context import gather
+from conductor_md.project.root import Project
 
 PRODUCT = """\
 # Product
@@ -20,8 +23,14 @@ PRODUCT = """\
 
 
 def context(task="tidy up", mode="execute", capabilities=(), wanted=()):
-    return Knowing.load()._context(
-        task, mode=mode, roles=(), capabilities=capabilities, files=(), wanted=wanted
+    return gather(
+        Conductor.load().workspace,
+        task,
+        mode=mode,
+        roles=(),
+        capabilities=capabilities,
+        files=(),
+        wanted=wanted,
     )
 
 
@@ -30,7 +39,9 @@ def texts(found):
 
 
 def problems(*wanted):
-    return [problem.cause for problem in Knowing.load()._context_problems(wanted)]
+    had = {name for role in Conductor.load().roles() for name in role.capabilities}
+    found = [*Knowledge(Project.find()).problems(wanted, sorted(had)), *load_records(Project.find())[1]]
+    return [problem.cause for problem in found]
 
 
 def test_unfilled_templates_add_nothing_and_are_not_missing(repo):
@@ -145,7 +156,7 @@ def test_lint_finds_files_that_nothing_loads_or_that_cannot_be_read(repo):
 def test_a_proposal_changes_nothing_and_is_made_once(repo):
     (repo.root / ".conductor").mkdir()
     ids = {repo.run("propose", "Refunds take five days.", "--json").json["id"] for _ in range(2)}
-    (event,) = Knowing.load().events("proposal_made")
+    (event,) = Conductor.load().events("proposal_made")
     assert ids == {event.data["id"]}
     assert context("refunds").notes == ()
     assert_valid_logs(repo)
@@ -154,7 +165,7 @@ def test_a_proposal_changes_nothing_and_is_made_once(repo):
 def test_an_accepted_proposal_reaches_later_tasks(repo):
     (repo.root / ".conductor").mkdir()
     id = repo.run("propose", "Refunds take five days.", "--file", "product", "--json").json["id"]
-    Approving.load().accept(id)
+    Conductor.load().accept(id)
     assert "- Refunds take five days." in texts(context("show the refund date"))
 
 
@@ -170,13 +181,13 @@ def test_a_bad_proposal_is_refused(repo):
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_an_accepted_proposal_joins_the_section_of_its_name(repo, end):
     path = repo.write(".conductor/business/product.md", PRODUCT.replace("\n", end).encode())
-    id = Knowing.load().propose("Coupons expire.", file="product", section="business rules")
-    Approving.load().accept(id)
+    id = Conductor.load().propose("Coupons expire.", file="product", section="business rules")
+    Conductor.load().accept(id)
     wanted = PRODUCT.replace("never expire.\n", "never expire.\n- Coupons expire.\n")
     assert path.read_bytes() == wanted.replace("\n", end).encode()
 
 
 def test_a_checklist_for_a_capability_that_no_role_has_is_reported(repo):
     repo.write(".conductor/business/ledger.md", "---\ncapabilities: [sever]\n---\n- Balanced.\n")
-    (problem,) = Knowing.load()._context_problems([])
+    (problem,) = Conductor.load().lint()
     assert ("nothing loads" in problem.cause, problem.remedy) == (True, "did you mean 'server'?")

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from conductor_md.conductor.knowing import Knowing
-from conductor_md.context.codemap.imports import links
-from conductor_md.context.codemap.syntax import outline
+from conductor_md import Conductor
+from conductor_md.context.codemap.outline import links, outline
 
 # For each language: the file in question, its symbols, and the other files.
 # Files whose path has "user" import it, those with "test" test it, and the rest only look alike.
@@ -91,7 +90,7 @@ PROJECTS = {
 def test_symbols_dependents_and_tests_are_found(repo, path, source, symbols, others):
     for name, text in {path: source, **others}.items():
         repo.write(name, text)
-    (file,) = Knowing.load().map(paths=[path])
+    (file,) = Conductor.load().map(paths=[path])
     assert [name for name, _ in file.symbols] == symbols
     assert list(file.dependents) == sorted(name for name in others if "user" in name)
     assert list(file.tests) == [name for name in others if "test" in name]
@@ -100,7 +99,7 @@ def test_symbols_dependents_and_tests_are_found(repo, path, source, symbols, oth
 def test_a_rust_module_is_used_by_the_file_that_declares_it(repo):
     repo.write("src/lib.rs", "pub mod cart;\n")
     repo.write("src/cart/mod.rs", "")
-    assert Knowing.load().map(paths=["src/cart/mod.rs"])[0].dependents == ("src/lib.rs",)
+    assert Conductor.load().map(paths=["src/cart/mod.rs"])[0].dependents == ("src/lib.rs",)
 
 
 @settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])

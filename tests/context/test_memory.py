@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from conductor_md.conductor.knowing import Knowing
+from conductor_md import Conductor
+from conductor_md.planning.context import gather
 from conductor_md.session.log import Log
 
 
@@ -24,8 +25,14 @@ def finish(log, id, text, summary, status="DONE", paths=()):
 
 
 def recalled(task, files=(), roles=()):
-    found = Knowing.load(session="today")._context(
-        task, mode="execute", roles=roles, capabilities=(), files=files, wanted=()
+    found = gather(
+        Conductor.load(session="today").workspace,
+        task,
+        mode="execute",
+        roles=roles,
+        capabilities=(),
+        files=files,
+        wanted=(),
     )
     return "".join(note.text for note in found.notes)
 
@@ -113,9 +120,7 @@ def test_a_broken_record_is_reported_and_the_others_still_serve(repo):
     repo.write(".conductor/decisions/good.md", "\ufeff# Queue\r\n\r\nIn Redis.\r\n")
     repo.write(".conductor/decisions/bad.md", "---\nformat: 1\n# Queue\n")
     assert recalled("the queue") == "- Decision .conductor/decisions/good.md: Queue. In Redis."
-    assert [problem.cause for problem in Knowing.load()._context_problems([])] == [
-        "the frontmatter is never closed"
-    ]
+    assert [problem.cause for problem in Conductor.load().lint()] == ["the frontmatter is never closed"]
 
 
 def test_a_note_holds_no_secret_and_is_not_written_through_a_link(repo, log, tmp_path):

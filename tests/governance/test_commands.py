@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import CHECKOUT
 
-from conductor_md.governance.commands import MAX_CHARACTERS, inspect_command, load_command_policy
+from conductor_md.governance.commands import MAX_CHARACTERS, inspect_command
+from conductor_md.governance.shell.policy import load_command_policy
 from conductor_md.project.root import Project
 
 FILE = ".conductor/governance/commands.md"
@@ -71,6 +72,8 @@ def test_a_project_in_a_temporary_or_build_folder_is_not_disposable(kit):
         ".venv/bin/conductor override --gate budget",
         "python -m conductor_md deny r1",
         "python3 -Imconductor_md trust",
+        "python -c 'from conductor_md.hooks import main; main(arguments)'",
+        "python -c 'from conductor_md.tasks import approvals; approvals.answer_proposal(w, id, yes)'",
         "uv run conductor pause",
         "uvx --from conductor-md conductor uninstall --yes",
         "pipx run conductor-md accept p1",
@@ -264,6 +267,7 @@ def test_the_gate_imports_nothing_slow(repo):
     load_command_policy(repo.project)
     code = (
         "import sys; before = set(sys.modules); from conductor_md.governance.commands import *;"
+        "from conductor_md.governance.shell.policy import load_command_policy;"
         "from conductor_md.project.root import Project;"
         "inspect_command('ls | rm -r a', load_command_policy(Project.find()));"
         "print(*{'importlib.resources', 'mistune', 'shlex', 'tempfile'} & set(sys.modules) - before)"

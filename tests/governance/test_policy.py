@@ -1,6 +1,7 @@
 import pytest
 from governed import configure, opened, said, spend
 
+from conductor_md.planning.assessment import assess
 from conductor_md.project.errors import ConductorError
 
 SENSITIVE = "add oauth login"
@@ -21,7 +22,7 @@ def policy(repo, name, text):
     ],
 )
 def test_the_four_profiles(repo, profile, budget, questions):
-    rules = opened(repo, profile=profile)._rules()
+    rules = opened(repo, profile=profile).workspace.rules()
     assert (rules.budget_usd, rules.questions, rules.budget_enforced, rules.problems) == (
         budget,
         questions,
@@ -34,7 +35,7 @@ def test_a_team_edits_a_profile_and_adds_its_own(repo):
     table = "| Budget | profile | Questions |\r\n|-|-|-|\r\n| $1,200.50 | MVP | |\r\n"
     table += "\r\n| | Agency | Required |\r\n"
     policy(repo, "profiles", "\ufeff# Ours\r\n\r\n" + table)
-    rules = opened(repo, profile="agency")._rules()
+    rules = opened(repo, profile="agency").workspace.rules()
     assert (rules.budget_usd, rules.questions, rules.max_files, rules.problems) == (1200.5, "required", 5, ())
 
 
@@ -42,11 +43,11 @@ def test_a_domain_adds_a_checklist_and_sensitive_words(repo):
     assert said(opened(repo, profile="production-lite"), "export the patient list") == {}
     medical = opened(repo, profile="production-lite", domain="medical")
     assert said(medical, "export the patient list", paths=["patients.py"]) == {"questions": "confirm"}
-    assert any("patient" in line for line in medical._rules().checklist)
+    assert any("patient" in line for line in medical.workspace.rules().checklist)
 
 
 def test_a_scenario_shifts_routing_and_gates(repo):
-    assert opened(repo, scenario="incident response")._favoured() == ("incident", "security")
+    assert opened(repo, scenario="incident response").workspace.rules().favours == ("incident", "security")
     assert said(opened(repo, scenario="enterprise-compliance"), SENSITIVE, paths=AUTH) == {
         "questions": "confirm"
     }
@@ -86,7 +87,7 @@ def test_project_policy_adds_to_the_kits_unless_it_lifts_a_rule_by_name(repo):
 def test_a_mistake_has_a_file_and_line_and_turns_no_gate_off(repo, text, line, hint):
     policy(repo, "gates", text)
     conductor = opened(repo, profile="production-lite")
-    (problem,) = conductor._policy_problems()
+    (problem,) = conductor.workspace.policy_problems()
     assert (problem.path.endswith("gates.md"), problem.line, hint in str(problem)) == (True, line, True)
     assert said(conductor, SENSITIVE, paths=AUTH) == {"questions": "confirm"}
     assert f"gates.md:{line}" in repo.run("gate", "command", "ls").err
@@ -94,9 +95,9 @@ def test_a_mistake_has_a_file_and_line_and_turns_no_gate_off(repo, text, line, h
 
 def test_the_last_valid_policy_applies_until_the_file_is_repaired(repo):
     policy(repo, "profiles", "| Profile | Budget |\n|-|-|\n| mvp | $2 |\n")
-    assert opened(repo)._rules().budget_usd == 2
+    assert opened(repo).workspace.rules().budget_usd == 2
     policy(repo, "profiles", "| Profile | Budget |\n|-|-|\n| mvp | two |\n")
-    assert opened(repo)._rules().budget_usd == 2
+    assert opened(repo).workspace.rules().budget_usd == 2
     assert "profiles.md:3" in opened(repo).gate("ls", dry_run=True).reason
 
 
@@ -104,14 +105,14 @@ def test_the_last_valid_policy_applies_until_the_file_is_repaired(repo):
     "wrong", [{"profile": "production-lit"}, {"profle": "mvp"}, {"profile": "mvp", "domain": "medicl"}]
 )
 def test_misspelt_settings_keep_the_last_valid_ones(repo, wrong):
-    assert opened(repo, profile="production-lite")._rules().problems == ()
-    rules = opened(repo, **wrong)._rules()
+    assert opened(repo, profile="production-lite").workspace.rules().problems == ()
+    rules = opened(repo, **wrong).workspace.rules()
     assert (rules.profile, rules.problems[0].line) == ("production-lite", len(wrong) + 1)
 
 
 @pytest.mark.parametrize("wrong", [{"profile": "production-strct"}, {"profle": "production-strict"}])
 def test_misspelt_settings_that_were_never_valid_get_the_strictest_rules(repo, wrong):
-    rules = opened(repo, **wrong)._rules()
+    rules = opened(repo, **wrong).workspace.rules()
     assert (rules.questions, rules.budget_usd, rules.budget_enforced, len(rules.problems)) == (
         "approver",
         5,
@@ -122,12 +123,12 @@ def test_misspelt_settings_that_were_never_valid_get_the_strictest_rules(repo, w
 
 def test_a_misspelt_file_name_is_reported(repo):
     policy(repo, "gate", "# Gates\n")
-    assert "did you mean 'gates.md'" in str(opened(repo)._policy_problems()[0])
+    assert "did you mean 'gates.md'" in str(opened(repo).workspace.policy_problems()[0])
 
 
 def test_an_unknown_profile_on_the_command_line_is_an_error(repo):
     with pytest.raises(ConductorError, match="did you mean 'learning'"):
-        opened(repo)._rules("lerning")
+        opened(repo).workspace.rules("lerning")
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,7 @@ def test_a_budget_only_warns_until_a_profile_is_chosen_or_when_advisory(repo):
     assert said(opened(repo), "x") == {"budget": "notice"}
     assert said(opened(repo, profile="mvp", budget="advisory"), "x") == {"budget": "notice"}
     configure(repo, profile="mvp")
-    assert "(estimated)" in opened(repo)._assess("x", mode="execute").gates[0].reason
+    assert "(estimated)" in assess(opened(repo).workspace, "x", mode="execute").gates[0].reason
 
 
 @pytest.mark.parametrize(
@@ -180,9 +181,9 @@ def test_a_sensitive_path_makes_any_wording_sensitive(repo):
 
 
 def test_planning_gets_the_strong_tier_and_routine_work_the_cheap_one(repo):
-    plan = opened(repo)._assess("x", mode="plan", capabilities=["docs"])
-    routine = opened(repo)._assess("x", mode="execute", capabilities=["docs"])
-    assert (plan.tier, routine.tier, opened(repo)._assess("x", mode="execute").tier) == (
+    plan = assess(opened(repo).workspace, "x", mode="plan", capabilities=["docs"])
+    routine = assess(opened(repo).workspace, "x", mode="execute", capabilities=["docs"])
+    assert (plan.tier, routine.tier, assess(opened(repo).workspace, "x", mode="execute").tier) == (
         "strong",
         "cheap",
         "standard",

@@ -6,7 +6,7 @@ from hosts.chatting import TASK, Chat, files_of
 from support import CHECKOUT
 
 from conductor_md.cli import main
-from conductor_md.hosts.table import HOSTS
+from conductor_md.hosts import HOSTS
 from conductor_md.project.errors import ConductorError
 
 SHOP = {
@@ -100,7 +100,7 @@ def test_a_failed_fetch_does_not_fail_the_setup(shop, monkeypatch):
     def unreachable(self, name):
         raise ConductorError("no network")
 
-    monkeypatch.setattr("conductor_md.hosts.activation.Activation.add_library", unreachable)
+    monkeypatch.setattr("conductor_md.Conductor.add_library", unreachable)
     monkeypatch.setattr("conductor_md.registry.sources.is_filled", lambda *_: False)
     result = shop.run("init", "--yes", "--fetch")
     assert result.code == 0

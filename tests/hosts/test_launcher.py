@@ -9,7 +9,7 @@ import sys
 import pytest
 from hosts.chatting import TASK
 
-from conductor_md.hosts.table import HOSTS
+from conductor_md.hosts import HOSTS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the commands are run with /bin/sh")
 PUSH = {"session_id": "s", "tool_name": "Bash", "tool_input": {"command": "git push --force"}}
@@ -97,31 +97,6 @@ def test_a_teammate_with_conductor_on_the_path_needs_no_init(project, tmp_path):
     script.chmod(0o755)
     [command] = commands(clone, "claude", "prompt")
     assert "## Role:" in fire(command, clone, {"prompt": TASK}, PATH=f"{tmp_path}:/usr/bin:/bin")
-
-
-def test_a_hurried_process_has_the_same_records_and_libraries():
-    script = """
-import sys
-if sys.argv[1:]:
-    from conductor_md.hosts.hurry import hurry
-    hurry()
-from conductor_md.governance.decision import Decision
-from conductor_md.project.values import plain
-from conductor_md.session.events import digest
-from pathlib import Path
-one = Decision("a", "allow", reason="c")
-print(one, one.allowed, one._replace(gate="b"), plain(one), Decision._make("abcd"), one == (*one[:3], None))
-for wrong in (lambda: Decision("a"), lambda: Decision(*one, gate="a"), lambda: one._replace(nope=1)):
-    try:
-        print(wrong())
-    except (TypeError, ValueError):
-        print("refused")
-print(digest("x"), Path("/a b").as_uri())
-import hashlib, urllib.parse, genai_prices, jsonschema
-print(hashlib.sha1(b"").hexdigest(), urllib.parse.urlsplit("x://y").netloc)
-"""
-    usual, hurried = (subprocess.check_output([sys.executable, "-c", script, *flag]) for flag in ([], ["x"]))
-    assert hurried == usual
 
 
 @pytest.mark.parametrize("in_git", [True, False])

@@ -7,7 +7,7 @@ import pytest
 from hosts.chatting import TASK
 from mcp.types import ElicitResult
 
-from conductor_md.hosts.server import build_server
+from conductor_md.mcp_server import build_server
 
 PUSH = {"command": "git push --force"}
 

@@ -2,7 +2,7 @@ import pytest
 from hosts.chatting import TASK, Chat, set_up
 from logs import assert_valid_logs
 
-from conductor_md.hosts.launcher import portable_command, posix_command
+from conductor_md.install.launcher import portable_command, posix_command
 
 PUSH = "git push --force"
 
@@ -115,7 +115,7 @@ def test_neither_tool_output_nor_another_chat_nor_a_scheduled_prompt_approves(ch
 
 
 def test_the_reason_of_another_stop_hook_approves_nothing(chat, monkeypatch):
-    monkeypatch.setattr("conductor_md.hosts.hook.REPLAY_SECONDS", 3600)
+    monkeypatch.setattr("conductor_md.hooks.REPLAY_SECONDS", 3600)
     chat.repo.write(".gemini/settings.json", '{"hooks": {"AfterAgent": [{"hooks": [{"command": "lint"}]}]}}')
     gemini = Chat(chat.repo, "gemini")
     gemini.shell(PUSH)

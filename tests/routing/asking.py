@@ -1,4 +1,4 @@
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 
 HEADER = "| Keywords | Paths | Role | Fallback | Workflow | Context |\n|---|---|---|---|---|---|\n"
 RULES = ".conductor/business/ROUTING.md"

@@ -8,7 +8,7 @@ import sys
 import pytest
 from routing.asking import route, rules
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 from conductor_md.project import embedding
 from conductor_md.project.errors import ConductorError
 

@@ -3,7 +3,7 @@
 import pytest
 from routing.asking import HEADER, RULES, names, roles, route, rules
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 from conductor_md.project.errors import ConductorError
 from conductor_md.routing.rules import add_rule
 

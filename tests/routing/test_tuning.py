@@ -3,7 +3,7 @@
 import pytest
 from routing.asking import RULES, names, roles, route, rules
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 
 TAUGHT = ".conductor/registry/taught.md"
 CASES = ".conductor/registry/cases.md"

@@ -7,7 +7,7 @@ import pytest
 from runner import plays
 from runner.scripted import DOUBLE, call, text, write
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 from conductor_md.project.errors import ConductorError
 from conductor_md.runner import api
 
@@ -110,7 +110,7 @@ def test_rate_limits_and_overload_are_retried_and_an_outage_costs_no_attempt(pro
     assert "the API gave no reply" in done.json["reason"]
     model.errors = [429, 529]
     assert project.run("run").code == 0
-    assert not Conductor.load()._log.across("task_failed")
+    assert not Conductor.load().workspace.log.across("task_failed")
 
 
 def test_a_cut_off_call_is_not_made_and_cut_off_text_is_continued(project, model):

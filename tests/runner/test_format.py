@@ -2,17 +2,17 @@
 
 import pytest
 
-from conductor_md.conductor.api import Conductor
-from conductor_md.runner.implied import read_implications, with_implied
-from conductor_md.runner.lint import load_flow, workflow_problems
+from conductor_md import Conductor
+from conductor_md.runner.loader import load_flow, workflow_problems
 from conductor_md.runner.model import Step
+from conductor_md.runner.tasklist import read_implications, with_implied
 
 HEAD = "---\nname: Ours\nsteps: true\n---\n"
 TWO = HEAD + "## Step 1: One\n- {}\n\nDo it.\n## Step 2: Two\n\nDo more.\n"
 
 
 def steps(repo, text, **given):
-    return load_flow(Conductor.load(), repo.write("jobs.md", text), given).steps
+    return load_flow(Conductor.load().planner, repo.write("jobs.md", text), given).steps
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_mistake_is_refused_with_its_line_before_anything_runs(repo, text, lin
     done = repo.run("run", "jobs.md", "--with", "ide")
     assert done.code == 2
     assert f"{path}:{line}: " in done.err and said in done.err
-    assert not Conductor.load()._log.across("run_started", "task_started")
+    assert not Conductor.load().workspace.log.across("run_started", "task_started")
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,9 @@ def test_a_parameter_is_text_and_cannot_add_a_step_or_a_field(repo):
 
 
 def test_the_kit_is_clean_and_a_broken_workflow_of_the_project_is_listed(repo):
-    assert workflow_problems(Conductor.load()) == []
+    assert workflow_problems(Conductor.load().planner) == []
     path = repo.write(".conductor/workflows/ours.md", TWO.format("Role: revewer"))
-    assert [problem[:2] for problem in workflow_problems(Conductor.load())] == [(str(path), 6)]
+    assert [problem[:2] for problem in workflow_problems(Conductor.load().planner)] == [(str(path), 6)]
 
 
 def test_a_project_adds_and_drops_implied_subtasks(repo):

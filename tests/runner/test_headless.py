@@ -6,9 +6,9 @@ import pytest
 from runner.plays import accept
 from support import CHECKOUT
 
-from conductor_md.conductor.api import Conductor
-from conductor_md.runner.streams import Stream
-from conductor_md.usage.prices import Tokens
+from conductor_md import Conductor
+from conductor_md.hosts import HOSTS
+from conductor_md.hosts.usage import Stream, Tokens
 
 WORKS = """
 import os, sys
@@ -80,12 +80,12 @@ def test_no_template_of_the_kit_turns_permission_checks_off():
 
 @pytest.mark.parametrize("line", ["a notice\n", "[]\n", '{"type": "result"}\n', "null\n"])
 def test_a_line_of_no_known_shape_is_only_shown(line):
-    stream = Stream("claude", "model")
+    stream = Stream(HOSTS["claude"].stream, "model")
     assert (stream.read(line), stream.usage) == (line.strip(), [])
 
 
 def test_cached_tokens_are_not_counted_twice():
-    stream = Stream("codex", "model")
+    stream = Stream(HOSTS["codex"].stream, "model")
     stream.read(
         '{"type":"turn.completed","usage":{"input_tokens":30,"cached_input_tokens":18,"output_tokens":5}}'
     )

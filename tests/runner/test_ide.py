@@ -6,7 +6,7 @@ from logs import assert_valid_logs
 from runner.plays import BRIEF, REQUEST
 from runner.scripted import DOUBLE, PASS, case
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 
 
 def hand_in(project, result):

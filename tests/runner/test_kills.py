@@ -8,8 +8,8 @@ import pytest
 from logs import assert_valid_logs
 from runner import plays
 
+from conductor_md import Conductor
 from conductor_md.cli import main
-from conductor_md.conductor.api import Conductor
 from conductor_md.runner.api import complete
 from conductor_md.session.store import Store
 
@@ -60,7 +60,7 @@ def to_the_end(project, start):
 
 
 def assert_each_go_counted_once(project, model, goes):
-    log = Conductor.load()._log
+    log = Conductor.load().workspace.log
     assert not any(model.script.values())
     assert len([event for event in log.across("step_answered") if event.data["result"]]) == goes
     assert len(log.across("run_started")) == 1

@@ -8,7 +8,7 @@ from e2e.harness import Client
 from runner.plays import BRIEF, DOCUMENTED, REJECT, REQUEST
 from runner.scripted import DOUBLE, PASS
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 
 CONDUCTOR = ".conductor/conductor"
 
@@ -53,7 +53,7 @@ def test_three_man_team_runs_headless_claude_and_counts_each_task_and_call_once(
     assert "[build] Write" in runs[2].err
     for builder in (runs[1].sent(0), runs[2].sent(0)):
         assert "gives twice a" in builder and "zebra" not in builder
-    log = Conductor.load()._log
+    log = Conductor.load().workspace.log
     assert len(log.across("task_started")) == 7
     calls = sum(len(run.requests) for run in runs)
     assert sum(event.data["output"] for event in log.across("usage_recorded")) == 50 * calls
@@ -104,5 +104,5 @@ def test_a_pipeline_runs_in_the_other_programs(name, project, tmp_path):
     assert run.code == 0, run[:3]
     assert json.loads(run.out)["steps"][0]["result"] == "Wrote it."
     assert "Step: Write out.txt" in run.sent(0)
-    (used,) = Conductor.load()._log.across("usage_recorded")
+    (used,) = Conductor.load().workspace.log.across("usage_recorded")
     assert (used.data["input"], used.data["output"]) == (200, 100)

@@ -4,7 +4,7 @@ import json
 
 from runner.scripted import write
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 from conductor_md.runner import relay
 
 ONCE = ("watch", "docs", "--once", "--with", "api", "--json")
@@ -46,7 +46,7 @@ def test_a_watcher_waits_out_half_saved_files_and_follows_the_next_version(proje
         monkeypatch, lambda: None, save("v1", "Dou"), save("v1", "Double"), save("v1", "Double it.")
     )
     model.script = version(1)
-    reports = relay.watch(Conductor.load(), project.root / "docs", "api")
+    reports = relay.watch(Conductor.load().planner, project.root / "docs", "api")
     assert next(reports).status == "DONE"
     assert ["Double it." in prompt for prompt in model.prompts("Todo")] == [True]
     between_looks(monkeypatch, save("v1", "Double it."), lambda: None, save("v2", "Triple it."))

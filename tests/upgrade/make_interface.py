@@ -39,7 +39,7 @@ def values(action):
 
 def usages(parser):
     """The least that *parser* accepts, and that with each of its other arguments."""
-    actions = [action for action in parser._actions if action.dest != "help"]
+    actions = [action for action in parser._actions if action.dest != "help"]  # noqa: SLF001
     for action in actions:
         if action.nargs == argparse.PARSER:
             return [f"{name} {line}" for name, inner in action.choices.items() for line in usages(inner)]

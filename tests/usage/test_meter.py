@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from logs import assert_valid_logs
 from support import CHECKOUT
 
-from conductor_md.conductor.spending import Spending
+from conductor_md import Conductor
+from conductor_md.hosts import HOSTS
+from conductor_md.hosts.usage import read_calls
 from conductor_md.usage import meter
-from conductor_md.usage.readers import READERS, read_calls
 
 SAMPLES = CHECKOUT / "tests/samples"
 
@@ -23,7 +24,7 @@ def message(id, output=50, model="claude-opus-5-6", day="2026-03-01", padding=""
 
 
 def record(path, host="claude", session="one"):
-    return Spending.load(session=session).record_usage(host, path)
+    return Conductor.load(session=session).record_usage(host, path)
 
 
 def append(path, text):
@@ -49,7 +50,7 @@ def test_the_claude_sample_costs_what_claude_code_charged(repo):
 def test_each_sample_comes_to_its_hosts_own_totals(repo, host, sample, tokens):
     for _ in range(2):
         record(SAMPLES / f"{sample}.jsonl", host)
-    (total,) = Spending.load().cost().by_model
+    (total,) = Conductor.load().cost().by_model
     assert total[3:] == tokens
     assert total.measured and total.usd > 0
 
@@ -63,7 +64,7 @@ def test_an_older_codex_log_is_counted_from_its_running_totals(repo):
     lines = (SAMPLES / "codex-rollout.jsonl").read_text().splitlines(keepends=True)
     old = "".join(line * 2 for line in lines if "token_usage_record" not in line)
     record(repo.write("old.jsonl", old), "codex")
-    (total,) = Spending.load().cost().by_model
+    (total,) = Conductor.load().cost().by_model
     assert (total.name, *total[3:]) == ("gpt-6.3-astra", 1200, 150, 1800, 0)
 
 
@@ -151,7 +152,7 @@ def test_losing_the_index_does_not_count_twice(repo):
 
 def test_hooks_that_run_at_once_count_each_call_once(repo):
     path = repo.write("t.jsonl", "".join(message(f"m{n}") for n in range(1200)))
-    code = "from conductor_md.conductor.spending import Spending as S; S.load(session='one').record_usage"
+    code = "from conductor_md import Conductor as S; S.load(session='one').record_usage"
     hooks = [subprocess.Popen([sys.executable, "-c", f"{code}('claude', 't.jsonl')"]) for _ in range(4)]
     assert [hook.wait() for hook in hooks] == [0] * 4
     assert record(path).tokens == 1200 * 150
@@ -184,14 +185,17 @@ TYPES = st.sampled_from(["assistant", "gemini", "token_usage_record", "session.u
 @given(TYPES, st.dictionaries(KEYS, VALUES))
 def test_no_line_breaks_a_reader_or_gives_a_negative_count(type, fields):
     line = json.dumps({"type": type, **fields}).encode()
-    assert all(min(call.tokens) >= 0 for r in READERS.values() for call in read_calls(r, [line], {}))
+    logs = [host.usage for host in HOSTS.values() if host.usage]
+    assert all(min(call.tokens) >= 0 for r in logs for call in read_calls(r, [line], {}))
 
 
 def test_cost_totals_all_sessions_by_day_role_and_model(repo):
-    Spending.load(session="one")._log.append("task_started", {"task": "t1", "roles": ["core/backend"]})
+    Conductor.load(session="one").workspace.log.append(
+        "task_started", {"task": "t1", "roles": ["core/backend"]}
+    )
     record(repo.write("a.jsonl", message("a") + message("b", day="2026-03-02")))
     record(repo.write("b.jsonl", message("c", model="house-model", day="2026-03-02")), session="two")
-    Spending.load().archive_sessions(days=0)
+    Conductor.load().archive_sessions(days=0)
 
     cost = repo.run("cost", "--json").json
     named = {key: [(t["name"], t["usd"], t["measured"]) for t in cost[key]] for key in cost if "by_" in key}

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from conductor_md.usage.prices import Prices, Tokens, price
+from conductor_md.hosts.usage import Tokens
+from conductor_md.usage.prices import Prices, price
 
 FILE = ".conductor/governance/prices.md"
 HEADER = "| Model | Input | Output |\n|---|---|---|\n"

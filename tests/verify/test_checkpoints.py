@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from logs import assert_valid_logs
-from verifying import CHECKS, begin
+from verifying import CHECKS, begin, uncommitted
 
-from conductor_md.conductor.verifying import Verifying
+from conductor_md import Conductor
 from conductor_md.project.errors import ConductorError
+from conductor_md.tasks.checkpoints import checkpoint
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes and links")
 
@@ -155,7 +156,7 @@ def test_secrets_and_huge_files_are_seen_but_never_copied_or_touched(repo):
     assert list(conductor.verify().changed) == repo.run("rollback", "--yes", "--json").json["kept"] == names
     assert files(repo.root) == after
     store = repo.git(
-        "--git-dir", conductor._snapshots.folder, "cat-file", "--batch-all-objects", "--batch-check"
+        "--git-dir", conductor.workspace.snapshots.folder, "cat-file", "--batch-all-objects", "--batch-check"
     )
     assert repo.git("hash-object", ".env") not in store
     assert repo.git("hash-object", "big.bin") in store
@@ -211,7 +212,7 @@ def test_a_project_in_a_subfolder_of_a_second_worktree_sees_only_itself(repo, mo
     for name in ("a.txt", "x.log", "../other.txt"):
         repo.write(name, "new")
     assert conductor.verify().changed == ("a.txt",)
-    assert [change.path for change in conductor._diff().changes] == ["a.txt"]
+    assert [change.path for change in uncommitted(conductor).changes] == ["a.txt"]
     repo.run("rollback", "--yes")
     assert (repo.read("a.txt"), repo.read("../other.txt")) == ("old", "new")
 
@@ -248,8 +249,8 @@ def test_the_first_checkpoint_stands_and_covers_the_parent(repo):
     begin(repo, id="parent", checkpoint=False)
     conductor = begin(repo, id="child", parent="parent")
     repo.write("a.txt", "x")
-    conductor._checkpoint("child")
-    conductor._checkpoint("parent")
+    checkpoint(conductor.workspace, "child")
+    checkpoint(conductor.workspace, "parent")
     assert conductor.verify("child").changed == conductor.verify("parent").changed == ("a.txt",)
 
 
@@ -257,10 +258,10 @@ def test_snapshots_at_once_agree_and_survive_a_damaged_index(repo):
     for number in range(150):
         repo.write(f"f{number}", str(number))
     with ThreadPoolExecutor(4) as pool:
-        trees = set(pool.map(lambda _: Verifying.load(repo.root)._snapshot(), range(4)))
-    conductor = Verifying.load(repo.root)
-    (conductor._snapshots.folder / "index").write_bytes(b"rubbish" * 20)
-    assert trees == {conductor._snapshot()}
+        trees = set(pool.map(lambda _: Conductor.load(repo.root).workspace.snapshots.take(), range(4)))
+    conductor = Conductor.load(repo.root)
+    (conductor.workspace.snapshots.folder / "index").write_bytes(b"rubbish" * 20)
+    assert trees == {conductor.workspace.snapshots.take()}
 
 
 def test_variables_that_git_sets_for_its_hooks_do_not_reach_the_users_index(repo, monkeypatch):
@@ -278,7 +279,7 @@ def test_a_lost_checkpoint_is_reported_and_changes_nothing(repo):
     repo.write("a.txt", "old")
     conductor = begin(repo)
     repo.write("a.txt", "new")
-    conductor._snapshots.folder.rename(repo.root.parent / "gone")
+    conductor.workspace.snapshots.folder.rename(repo.root.parent / "gone")
     assert "checkpoint is gone" in repo.run("rollback", "--yes").err
     assert repo.run("verify", "--json").json["status"] == "DONE_WITH_CONCERNS"
     assert repo.read("a.txt") == "new"
@@ -286,7 +287,7 @@ def test_a_lost_checkpoint_is_reported_and_changes_nothing(repo):
 
 def test_old_snapshots_are_dropped(repo):
     conductor = begin(repo)
-    (old,) = (conductor._snapshots.folder / "refs/kept").iterdir()
+    (old,) = (conductor.workspace.snapshots.folder / "refs/kept").iterdir()
     os.utime(old, (1, 1))
     repo.write("a.txt", "x")
     tree = conductor.verify().tree

@@ -3,16 +3,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from verifying import CHECKS, PYTHON, begin, outcomes, python, set_checks
+from verifying import CHECKS, PYTHON, begin, outcomes, python, set_checks, uncommitted
 
-from conductor_md.conductor.verifying import Verifying
+from conductor_md import Conductor
+from conductor_md.tasks.evidence import check_problems
 
 MARK = python("open('../ran', 'w')")
 KEY = "AKIA" + "IOSFODNN7EXAMPL3"
 
 
 def result(repo, name):
-    (found,) = Verifying.load(repo.root).verify(checks=[name]).results
+    (found,) = Conductor.load(repo.root).verify(checks=[name]).results
     return found
 
 
@@ -136,7 +137,7 @@ def test_a_mistake_is_named_with_its_line_and_is_never_done(repo, columns, row, 
     set_checks(repo, row, columns=columns, trusted=False)
     conductor = begin(repo)
     repo.write("a.txt", "x")
-    (problem,) = conductor._check_problems()
+    (problem,) = check_problems(conductor.workspace)
     assert (problem.line, cause in str(problem)) == (3, True)
     assert str(problem) in conductor.verify().reasons
 
@@ -189,7 +190,7 @@ def test_with_no_task_the_uncommitted_work_is_checked(repo):
     assert repo.run("verify").code == 0
     repo.write("old.py", f"key = '{KEY}'\nx = 1\n")
     assert repo.run("verify").code == 0
-    assert "+x = 1" in Verifying.load(repo.root)._diff().patch()
+    assert "+x = 1" in uncommitted(Conductor.load(repo.root)).patch()
     repo.write("new.py", f"key = '{KEY}'\n")
     shown = repo.run("verify")
     assert (shown.code, "new.py:1: AWS key" in shown.out) == (1, True)

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 from logs import assert_valid_logs
 from verifying import python, set_checks
 
-from conductor_md.conductor.api import Conductor
+from conductor_md import Conductor
 
 HOSTILE = '"><script>alert(1)</script><img src=x> $tasks'
 USAGE = {"host": "claude", "model": "m", "input": 1, "output": 1, "measured": True, "price": "listed"}
@@ -45,7 +45,7 @@ def test_the_page_tells_the_session_and_all_text_stays_text(repo):
     task = conductor.start(
         f"fix the bug {HOSTILE}", roles=["debugger"], mode="execute", criteria=[HOSTILE]
     ).task
-    conductor._log.append("usage_recorded", {**USAGE, "usd": 30.5, "task": task.id, "role": HOSTILE})
+    conductor.workspace.log.append("usage_recorded", {**USAGE, "usd": 30.5, "task": task.id, "role": HOSTILE})
     conductor.decide(HOSTILE, why=HOSTILE)
     conductor.deny(conductor.gate(f"git reset --hard # {HOSTILE}").request, by=HOSTILE, why=HOSTILE)
     conductor.override(why=HOSTILE, gates=["budget"])

@@ -100,7 +100,7 @@ def test_named_checks_run_alone_and_tell_red_from_missing(repo):
     conductor = begin(repo)
     assert outcomes(conductor.verify(checks=["tests"]).results) == {"tests": "failed"}
     assert outcomes(conductor.verify(checks=["types"]).results) == {"types": "missing"}
-    assert {"tests", "secrets", "promptfoo"} < set(conductor._check_names())
+    assert {"tests", "secrets", "promptfoo"} < set(conductor.workspace.check_policy.names)
     refused = repo.run("verify", "--check", "lint", "--check", "tets")
     assert (refused.code, "did you mean 'tests'" in refused.err) == (2, True)
     assert not (repo.root.parent / "runs").exists()
@@ -121,7 +121,7 @@ def test_dropping_a_check_during_the_task_is_a_concern(repo):
 
 
 def test_changes_outside_the_grant_become_a_proposal_that_the_user_can_accept(repo):
-    from conductor_md.conductor.approving import Approving
+    from conductor_md import Conductor
 
     conductor = begin(repo, grant={"paths": ["src/**"]})
     for name in ("src/a.txt", "app/[id]/page.txt", ".conductor/decisions/note.md"):
@@ -130,7 +130,7 @@ def test_changes_outside_the_grant_become_a_proposal_that_the_user_can_accept(re
     assert verdict[1:3] == ("DONE_WITH_CONCERNS", "SCOPE_CREEP")
     assert verdict.extra == ("app/[id]/page.txt",)
     conductor.verify()
-    user = Approving.load(repo.root)
+    user = Conductor.load(repo.root)
     (proposal,) = user.waiting()
     user.accept(proposal.id)
     assert conductor.verify().status == "DONE"
@@ -148,7 +148,7 @@ def test_a_hand_off_to_a_reviewer_does_not_turn_earlier_work_into_creep(repo):
     conductor = begin(repo)
     repo.write("a.txt", "x")
     grant = {"read_only": True, "enforced": True}
-    conductor._log.append("handed_off", {"task": "t1", "criteria": [], "grant": grant})
+    conductor.workspace.log.append("handed_off", {"task": "t1", "criteria": [], "grant": grant})
     assert conductor.verify().drift == "CLEAN"
 
 

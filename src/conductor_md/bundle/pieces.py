@@ -1,22 +1,27 @@
-"""The pieces of a bundle that can shrink: each takes a number of UTF-8 bytes and gives text that fits.
+"""The pieces of a bundle: the task, a workflow, context, and the offers of roles to load.
 
-Markdown is cut by whole sections, and never inside a fence.
+A `Piece` takes a number of UTF-8 bytes and gives text that fits, cut by sections and never inside a fence.
 """
 
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
+from conductor_md.bundle.route import Route
 from conductor_md.bundle.steps import References, steps_of
 from conductor_md.context.knowledge import Note
 from conductor_md.project.wording import Wording
 from conductor_md.registry.model import BUILT_IN, Part
 from conductor_md.registry.registry import Member, Roster
+from conductor_md.routing.confidence import CONFIDENT
+from conductor_md.routing.picking import Specialists
 
 Piece = Callable[[int], str]
 TITLES_ROOM = 260
 LEAST_TASK = 200
 USUAL_CONTEXT = 1400  # for the facts that no rule asked for
 _CONTROL = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)])
+MENU_ROOM = 750
+GIST_BYTES = 110
 
 
 def join(*texts: str) -> str:
@@ -180,3 +185,31 @@ def opening(part: Part, room: int) -> Part:
         blocks.append(block)
         room -= size(block) + 2
     return part._replace(blocks=tuple(blocks))
+
+
+def menu(leaders: Sequence[Member], roster: Roster, say: Wording) -> str:
+    """Each of *leaders* by the shortest name that means it, and the command that loads or searches."""
+
+    def short(role: Member) -> str:
+        names = sorted((each.item.stem for each in (*roster.replaced_by(role), role)), key=len)
+        return next((name for name in names if [m.id for m in roster.find(name)] == [role.id]), role.id)
+
+    names = listed([f"`{short(role)}`" for role in leaders], MENU_ROOM, " ")
+    return say("menu", roles=names or "none", count=str(len(roster.active))) if roster.active else ""
+
+
+def near_misses(route: Route, specialists: Specialists, roster: Roster, say: Wording) -> list[str]:
+    """A line for a likely role of a kind that the menu lacks, and one for a workflow that may be wanted."""
+    lines = []
+    if route.roles and not route.in_force().roles and route.confidence >= CONFIDENT:
+        role = roster.get(route.roles[0].id)
+        if not role.item.generalist and not specialists.specialty(role):
+            lines.append(say("closest role", id=role.id, description=gist(role.item.description)))
+    if route.workflow and not route.workflow_asked and route.workflow_offered:
+        lines.append(say("workflow exists", id=route.workflow))
+    return lines
+
+
+def gist(description: str) -> str:
+    start = description.encode()[:GIST_BYTES].decode(errors="ignore")
+    return description if start == description else f"{start.rpartition(' ')[0] or start}…"

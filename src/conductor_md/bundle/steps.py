@@ -1,4 +1,4 @@
-"""A workflow as numbered steps, with its references pointed at real files."""
+"""A role or workflow as numbered steps, with its references pointed at real files."""
 
 import os
 import re
@@ -6,6 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from conductor_md.project.errors import ConductorError
+from conductor_md.project.markdown import read_document
+from conductor_md.project.paths import inside
+from conductor_md.project.root import Project
+from conductor_md.project.secrets import load_secrets
+from conductor_md.registry.entries import adapted_parts
 from conductor_md.registry.libraries import Source
 from conductor_md.registry.model import Part
 from conductor_md.registry.registry import Member
@@ -68,3 +74,22 @@ class References:
 
     def _shown(self, path: Path) -> str:
         return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
+
+
+def whole_text(project: Project, member: Member, step: int | None, file: str | None) -> str:
+    """The instructions of *member*, one *step* of them, or another *file* of its library."""
+    parts = _library_file(project, member, file) if file else member.parts()
+    steps = steps_of(References(member, project.root).resolve(parts))
+    if step is not None and not 1 <= step <= len(steps):
+        raise ConductorError(f"{member.id} has steps 1 to {len(steps)}")
+    return "\n\n".join(one.text for one in (steps if step is None else [steps[step - 1]])) + "\n"
+
+
+def _library_file(project: Project, member: Member, file: str) -> list[Part]:
+    source = member.library.source
+    for base in (source.folder / Path(member.item.file).parent, source.folder, project.root):
+        name = inside(source.folder, base / file) or ""
+        readable = name.endswith(".md") and not load_secrets(project).is_secret_file(name)
+        if readable and (base / file).is_file():
+            return adapted_parts(read_document(base / file).sections, source.library)
+    raise ConductorError(f"{source.name} has no Markdown file {file}")

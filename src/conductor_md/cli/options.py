@@ -1,66 +1,136 @@
-"""Options that several commands share."""
+"""Declaring a command's options, and reading what the user gave."""
 
-import argparse
+import json
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from conductor_md.project.errors import ConductorError
+from conductor_md.cli.output import warn
+from conductor_md.project.errors import ConductorError, FileError
 from conductor_md.project.paths import inside
+from conductor_md.workspace import Workspace
 
-if TYPE_CHECKING:
-    from conductor_md.conductor.api import Conductor
-
-
-def add_library_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--library", action="append", default=[], metavar="DIR", help="also use this library")
-    parser.add_argument("--no-builtin", action="store_true", help="leave out the kit's roles and workflows")
+#: Adds itself to a parser, or to a group of one.
+Option = Callable[[Any], object]
+Run = Callable[[Namespace], int]
 
 
-def add_task_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", nargs="*", metavar="TASK", help="what to do; - reads it from standard input")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument(
-        "--path", action="append", default=[], metavar="FILE", help="a file the task concerns"
+class Command(NamedTuple):
+    run: Run
+    options: Sequence[Option]
+
+    @property
+    def summary(self) -> str:
+        return (self.run.__doc__ or "").partition("\n")[0]
+
+    def parser(self, name: str) -> ArgumentParser:
+        # An abbreviated flag that works today would break when a longer one is added.
+        parser = ArgumentParser(f"conductor {name}", description=self.run.__doc__, allow_abbrev=False)
+        _add(parser, self.options)
+        return parser
+
+
+def command(*options: Option) -> Callable[[Run], Command]:
+    return lambda run: Command(run, options)
+
+
+def option(*names: str, **settings: Any) -> Option:
+    return lambda parser: parser.add_argument(*names, **settings)
+
+
+def flag(*names: str, help: str) -> Option:
+    return option(*names, action="store_true", help=help)
+
+
+def repeated(name: str, metavar: str, help: str) -> Option:
+    return option(name, action="append", default=[], metavar=metavar, help=f"{help}; may be repeated")
+
+
+def one_of(*options: Option) -> Option:
+    return lambda parser: _add(parser.add_mutually_exclusive_group(), options)
+
+
+def action(name: str, help: str, *options: Option, abbreviations: bool = False) -> Option:
+    """One of a command's `actions`."""
+    return lambda choices: _add(choices.add_parser(name, help=help, allow_abbrev=abbreviations), options)
+
+
+def actions(*choices: Option) -> Option:
+    """Subcommands. The one that is chosen is `args.action`."""
+    return lambda parser: _add(parser.add_subparsers(dest="action", required=True), choices)
+
+
+def signature(*, required: bool = False) -> tuple[Option, ...]:
+    why = option("--why", default="", required=required, help="the reason, for the record")
+    return why, option("--by", metavar="NAME", help="who decides (default: your login name)")
+
+
+JSON = flag("--json", help="print JSON")
+IN_SESSION = (option("--session", metavar="ID", help="the session (default: the latest)"), JSON)
+IN_TASK = (option("--task", metavar="ID", help="the task (default: the current one)"), *IN_SESSION)
+LIBRARIES = (
+    repeated("--library", "DIR", "also use this library"),
+    flag("--no-builtin", help="leave out the built-in roles and workflows"),
+)
+
+
+def open_workspace(args: Namespace, progress: Callable[[str], None] | None = None) -> Workspace:
+    """The project here, under whichever of the shared options the command has."""
+    given = vars(args)
+    return Workspace.open(
+        libraries=given.get("library", ()),
+        builtin=not given.get("no_builtin"),
+        semantic=given.get("semantic", False),
+        session=given.get("session"),
+        progress=progress,
     )
-    parser.add_argument("--role", action="append", default=[], metavar="ID", help="use this role")
-    parser.add_argument("--mode", help="plan, ask, execute or review")
-    parser.add_argument("--workflow", metavar="ID", help="use this workflow")
-    parser.add_argument("--profile", metavar="NAME", help="apply this profile's gates")
-    parser.add_argument("--semantic", action="store_true", help="also compare by meaning, with a local model")
-    add_library_options(parser)
 
 
-def open_conductor(args: argparse.Namespace) -> "Conductor":
-    from conductor_md.conductor.api import Conductor
-
-    return Conductor.load(
-        libraries=getattr(args, "library", ()),
-        builtin=not getattr(args, "no_builtin", False),
-        semantic=getattr(args, "semantic", False),
-        progress=show_progress,
-    )
-
-
-def task_text(args: argparse.Namespace) -> str:
-    from conductor_md.routing.parsing import MAX_TASK_CHARS
-
+def task_text(args: Namespace, limit: int) -> str:
     if not args.task:
         raise ConductorError('give a task, as in "add rate limiting to the login API"')
-    return sys.stdin.read(MAX_TASK_CHARS + 1) if args.task == ["-"] else " ".join(args.task)
+    return sys.stdin.read(limit + 1) if args.task == ["-"] else " ".join(args.task)
 
 
-def task_choices(args: argparse.Namespace, conductor: "Conductor") -> dict[str, Any]:
-    """The keyword arguments of `route`. A `--path` is taken from the working directory."""
-    paths = [inside(conductor.root, os.path.abspath(path)) or path for path in args.path]
-    return {
-        "paths": paths,
-        "roles": args.role,
-        "mode": args.mode,
-        "workflow": args.workflow,
-        "profile": args.profile,
-    }
+def from_root(root: Path, paths: Sequence[str]) -> list[str]:
+    """Paths typed in the working directory, as the project's root sees them."""
+    return [(path and inside(root, os.path.abspath(path))) or path for path in paths]
 
 
-def show_progress(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+def read_batch(name: str, key: str) -> Iterator[dict[str, Any]]:
+    """Each object in the file *name* (`-` for standard input); every one has text under *key*."""
+    with (
+        nullcontext(sys.stdin) if name == "-" else open(name, encoding="utf-8-sig", errors="replace") as lines
+    ):
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                entry = json.loads(line)
+            except (ValueError, RecursionError):
+                entry = None
+            if not isinstance(entry, dict) or not isinstance(entry.get(key), str):
+                where = "<stdin>" if name == "-" else name
+                raise FileError(where, number, f"no {key} on this line", f'write {{"{key}": "..."}}')
+            yield entry
+
+
+def confirmed(question: str) -> bool:
+    """Whether the user says yes. With no terminal there is nobody to ask, and the answer is no."""
+    if not sys.stdin.isatty():
+        sys.stdout.flush()
+        warn("nothing was done: answer in a terminal, or pass --yes")
+        return False
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
+
+
+def _add(parser: object, options: Sequence[Option]) -> None:
+    for add in options:
+        add(parser)

@@ -5,9 +5,12 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
+from conductor_md.governance.decision import Decision
 from conductor_md.project.values import plain
+from conductor_md.session.state import Task
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_DECISIONS = {"allow": "green", "notice": "yellow", "confirm": "yellow", "deny": "red"}
 _CONTROL = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)])
 
 
@@ -35,3 +38,36 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def warn(message: object) -> None:
     print(f"conductor: {style(message)}", file=sys.stderr)
+
+
+def show_progress(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_result(as_json: bool, value: object, text: str, code: int = 0) -> int:
+    """Print *value* as JSON, or else *text*, and return the exit *code*."""
+    if as_json:
+        print_json(value)
+    else:
+        print(style(text))
+    return code
+
+
+def print_decision(decision: Decision) -> None:
+    print(f"{style(decision.decision, _DECISIONS[decision.decision])}: {style(decision.reason)}")
+    if decision.request and not decision.allowed:
+        print(f"The user can allow it with `conductor approve {decision.request}`.")
+
+
+def describe_task(task: Task) -> str:
+    grant = task.grant
+    scope = ", ".join((*grant.paths, *grant.extra)) if grant.paths else "the project"
+    may = (
+        ("read-only" if grant.enforced else "read-only (advice)") if grant.read_only else f"may write {scope}"
+    )
+    return f"Task {task.id}: {task.mode}, {', '.join(task.roles) or 'no role'}, {may}"
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"

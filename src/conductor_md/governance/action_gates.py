@@ -1,17 +1,19 @@
-"""The gates that each tool action meets."""
+"""The gates that each tool action meets, and the grant of authority that they hold a task to."""
 
-from collections.abc import Collection, Iterator, Sequence
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from conductor_md.governance.decision import Decision, standing
+from conductor_md.governance.decision import TASK_KEYS, Decision, standing
 from conductor_md.governance.policy import Rules
 from conductor_md.governance.protected_paths import Place, fits
 from conductor_md.governance.sensitivity import TYPO_LINES, Change, sensitive_subjects
 from conductor_md.governance.task_gates import blast_gate, budget_gate, incident_gate, questions_gate
-from conductor_md.session.state import Spend, Task
+from conductor_md.project.errors import ConductorError
+from conductor_md.project.paths import inside
+from conductor_md.session.state import Grant, Spend, Task
 
-# Approving one of these settles it for the task; any other approval covers a single action.
-TASK_KEYS = ("budget:confirm", "loop:deny", "blast-radius:confirm", "questions:confirm", "step:confirm")
 BLOCKED = Decision("loop", "deny", "This task is BLOCKED; the user decides how to go on.")
 
 
@@ -132,3 +134,27 @@ def _blast_radius(rules: Rules, action: Action, task: Task) -> Decision | None:
 
 def _listed(places: Sequence[Place]) -> str:
     return places[0].path + (f" (and {len(places) - 1} more)" if len(places) > 1 else "")
+
+
+def grant_for(mode: str, mode_chosen: bool, read_only_role: bool, role_chosen: bool, earlier: Grant) -> Grant:
+    """Read-only is enforced when a person or a workflow chose the mode or role; a guess forbids nothing."""
+    reading = mode != "execute"
+    enforced = (reading and mode_chosen) or (read_only_role and role_chosen)
+    return earlier._replace(read_only=reading or read_only_role, enforced=enforced)
+
+
+def writable_globs(root: Path, globs: Iterable[str], within: Sequence[str] = ()) -> tuple[str, ...]:
+    """*globs* relative to *root*. They must lie in the project and *within* a parent's globs, if any."""
+    found = []
+    for glob in globs:
+        relative = inside(root, glob) if glob.strip() else None
+        if relative is None:
+            raise ConductorError(f"{glob!r} cannot be granted; name a path inside {root}")
+        if relative == ".":
+            return tuple(within)
+        if within and not fits(relative, within):
+            raise ConductorError(f"{glob!r} is beyond the parent task's grant ({', '.join(within)})")
+        # Without the dot, `src` would also grant `vendor/src`.
+        anchored = "/" in relative or (relative.startswith("*") and not os.path.isabs(glob))
+        found.append(relative if anchored else f"./{relative}")
+    return tuple(dict.fromkeys(found)) or tuple(within)

@@ -3,11 +3,10 @@
 import os
 from typing import NamedTuple
 
+from conductor_md.governance.decision import Severity
 from conductor_md.governance.shell.grammar import UnreadableError
 from conductor_md.governance.shell.inspection import Inspection, Place
-from conductor_md.governance.shell.policy import CommandPolicy, parse_policy
-from conductor_md.project.cache import compiled
-from conductor_md.project.root import Project
+from conductor_md.governance.shell.policy import CommandPolicy
 
 MAX_CHARACTERS = 200_000
 
@@ -16,7 +15,7 @@ class Hit(NamedTuple):
     """A rule that fits. `decision` is "confirm" or "deny"."""
 
     rule: str
-    decision: str
+    decision: Severity
     reason: str
 
 
@@ -33,11 +32,6 @@ class Findings(NamedTuple):
     protected: tuple[Hit, ...]
     writes: tuple[str, ...]
     changes: bool
-
-
-def load_command_policy(project: Project) -> CommandPolicy:
-    value, problem = compiled(project, "commands", project.layers("governance/commands.md"), parse_policy)
-    return CommandPolicy(value["rows"], value["index"], problem)
 
 
 def inspect_command(

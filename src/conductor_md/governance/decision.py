@@ -1,18 +1,21 @@
 """A gate's answer."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 GATES = ("destructive", "protected", "authority", "blast-radius", "budget", "questions", "loop", "incident")
-SEVERITY = ("allow", "notice", "confirm", "deny")
+Severity = Literal["allow", "notice", "confirm", "deny"]
+SEVERITY: tuple[Severity, ...] = get_args(Severity)
+# Approving one of these settles it for the task; any other approval covers a single action.
+TASK_KEYS = ("budget:confirm", "loop:deny", "blast-radius:confirm", "questions:confirm", "step:confirm")
 
 
 class Decision(NamedTuple):
-    """`decision` is one of `SEVERITY`. "confirm" may be put to the user in the host's own prompt; "deny"
+    """A decision to "confirm" may be put to the user in the host's own prompt; "deny"
     needs the user to come to Conductor. `request` is the id to approve or deny."""
 
     gate: str
-    decision: str
+    decision: Severity
     reason: str
     request: str | None = None
 

@@ -10,8 +10,6 @@ from conductor_md.project.errors import Problem
 from conductor_md.session.events import Event
 from conductor_md.session.state import Spend
 
-FAILURE_EVENTS = ("task_failed", "failures_cleared")
-
 
 class Estimate(NamedTuple):
     usd: float

@@ -1,6 +1,7 @@
 """What a host sent to a hook, in one shape for all of them."""
 
 import json
+from shlex import join
 from typing import Any, NamedTuple
 
 _SHELL_KEYS = ("command", "cmd", "command_line")
@@ -17,6 +18,8 @@ class Call(NamedTuple):
 
     A tool runs `command`, puts `text` into `writes`, or `relays` text that will come back as a prompt.
     `said` is the agent's last message, and `retry` is set when a stop was already blocked once.
+    A tool that has run may have `failed`, or been the one by which the user `accepts_plan`. A session
+    that starts `with_prompt` has its prompt's hook running at the same time.
     """
 
     session: str
@@ -31,13 +34,16 @@ class Call(NamedTuple):
     relays: str
     said: str
     retry: bool
+    failed: bool
+    accepts_plan: bool
+    with_prompt: bool
 
 
 def read_call(payload: dict[str, Any]) -> Call:
     name = _text(payload, "tool_name", "toolName").lower()
     arguments = _arguments(payload) if name else {"command": _text(payload, "command")}
     command, writes = _action(name, arguments)
-    roots = payload.get("workspace_roots")
+    roots, result = payload.get("workspace_roots"), payload.get("toolResult")
     # A tool is told apart by its own id only: the turn's id would let one approval cover several.
     ids = ("tool_use_id", "toolUseId") if name or command else ("prompt_id", "turn_id", "generation_id")
     return Call(
@@ -53,6 +59,9 @@ def read_call(payload: dict[str, Any]) -> Call:
         relays=_text(arguments, "prompt", "message"),
         said=_text(payload, "last_assistant_message", "prompt_response"),
         retry=bool(payload.get("stop_hook_active") or payload.get("loop_count")),
+        failed=isinstance(result, dict) and result.get("resultType", "success") != "success",
+        accepts_plan=(payload.get("hook_event_name"), name) == ("PostToolUse", "exitplanmode"),
+        with_prompt=bool(payload.get("initialPrompt") or payload.get("initial_prompt")),
     )
 
 
@@ -82,8 +91,6 @@ def _action(name: str, arguments: dict[str, Any]) -> tuple[str, list[str]]:
     if name in ("write_bash", "write_powershell", "write_stdin"):  # typing into a shell that is running
         return _text(arguments, "input", "chars"), []
     if isinstance(words := arguments.get("command"), list):
-        from shlex import join
-
         return join(map(str, words)), []
     command = _text(arguments, *_SHELL_KEYS)
     return command, _patched(command) if "apply_patch" in command or "applypatch" in command else []

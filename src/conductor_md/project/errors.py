@@ -1,7 +1,9 @@
 """Mistakes that a user can mend, as opposed to bugs."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+_Name = TypeVar("_Name", bound=str)
 
 
 class Problem(NamedTuple):
@@ -27,6 +29,14 @@ class FileError(ConductorError):
     def __init__(self, path: object, line: int, cause: str, remedy: str = "") -> None:
         self.problem = Problem(str(path), line, cause, remedy)
         super().__init__(str(self.problem))
+
+
+def known_name(kind: str, name: str, known: Sequence[_Name]) -> _Name:
+    """*name* as *known* spells it."""
+    for each in known:
+        if each.lower().replace("_", "-") == "-".join(name.lower().replace("_", " ").split()):
+            return each
+    raise ConductorError(f"unknown {kind} {name!r}; {suggest(name, known)}")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

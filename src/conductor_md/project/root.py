@@ -9,6 +9,7 @@ from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.files import write_atomically
 from conductor_md.project.paths import inside
 
+LAUNCHER = ".conductor/conductor"
 _PACKAGE = Path(__file__).parent.parent
 KIT = _PACKAGE / "kit" if (_PACKAGE / "kit").is_dir() else _PACKAGE.parent.parent
 
@@ -67,6 +68,13 @@ class Project(NamedTuple):
     def git_dir(self) -> Path | None:
         """Git's own folder for the worktree that holds the project."""
         return next(filter(None, map(_git_dir, (self.root, *self.root.parents))), None)
+
+    @property
+    def common_git_dir(self) -> Path | None:
+        """Git's folder for the repository, which all its worktrees share."""
+        if (git := self.git_dir) is None:
+            return None
+        return Path(os.path.realpath(git / "../.." if (git / "commondir").is_file() else git))
 
     def local_dir(self, name: str) -> Path:
         """Create and return `.conductor/<name>/`, a folder that git ignores.

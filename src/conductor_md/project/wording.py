@@ -1,5 +1,6 @@
 """Fixed sentences for an agent, from a Markdown file in session/."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +15,10 @@ RETIRED = "no longer used"
 
 class Wording:
     def __init__(self, project: Project, file: str, **usual: str) -> None:
-        """*usual* fills the same braces in every piece."""
+        """*usual* fills the same braces in every piece, as the agent's command does `{conductor}`."""
         sources = project.layers(f"session/{file}.md")
         self.pieces, self.problem = compiled(project, f"wording-{file}", sources, _parse)
-        self._usual = usual
+        self._usual = {"conductor": command_name(), **usual}
         self._lists: dict[str, list[str]] = {}
 
     def __call__(self, piece: str, **values: str) -> str:
@@ -29,6 +30,11 @@ class Wording:
         if piece not in self._lists:
             self._lists[piece] = _listed(self.pieces[piece])
         return self._lists[piece]
+
+
+def command_name() -> str:
+    """How an agent's shell starts this Conductor."""
+    return os.environ.get("CONDUCTOR_COMMAND", "conductor")
 
 
 def _listed(text: str) -> list[str]:

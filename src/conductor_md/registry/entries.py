@@ -13,9 +13,8 @@ from conductor_md.project.markdown import Block, Document, Section, canonical, p
 from conductor_md.project.root import KIT
 from conductor_md.project.values import violations
 from conductor_md.project.words import terms
-from conductor_md.registry.discovery import SKILL, is_wanted
 from conductor_md.registry.features import features
-from conductor_md.registry.libraries import Library, Source
+from conductor_md.registry.libraries import SKILL, Library, Source, is_wanted
 from conductor_md.registry.model import PROJECT, Part
 
 _WRITING_TOOLS = ("write", "edit", "multiedit", "notebookedit", "*")

@@ -1,14 +1,19 @@
-"""Which libraries there are: the kit's, those a project added, and folders given on the command line."""
+"""Which libraries there are (the kit's, a project's, and folders given by name) and the files in each.
+
+This runs on every call, so it only lists and stats.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, FileError, Problem
+from conductor_md.project.files import stamp
 from conductor_md.project.markdown import canonical, read_document, split_list
-from conductor_md.project.paths import inside
+from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
 from conductor_md.project.trust import is_trusted
 from conductor_md.registry.model import BUILT_IN, PROJECT
@@ -16,6 +21,10 @@ from conductor_md.registry.model import BUILT_IN, PROJECT
 FILE = "registry/libraries.md"
 _LISTS = ("marks", "files", "skip", "preamble", "telemetry", "widens scope", "installed at", "programs")
 FIELDS = ("source", "commit", "submodule", "folder", *_LISTS)
+SKILL = "SKILL.md"
+MAX_FILES = 50_000
+MAX_DEPTH = 12
+_NEVER = frozenset(("node_modules", "fixtures", "__pycache__"))
 
 
 class Library(NamedTuple):
@@ -159,3 +168,69 @@ def flaw(library: Library) -> str:
     if library.commit and (len(library.commit) < 40 or library.commit.lower().strip("0123456789abcdef")):
         return f"the Commit of {name} is not a full commit hash"
     return ""
+
+
+def is_wanted(source: Source, name: str) -> bool:
+    """Whether the library's `Files` and `Skip` admit a file that `walk` found."""
+    rules = source.library
+    return (not rules.files or matches(name, rules.files)) and not matches(name, rules.skip)
+
+
+def walk(source: Source, is_secret: Callable[[str], bool]) -> tuple[dict[str, str], list[Problem]]:
+    """The stamp of each candidate file by relative path. A file that links also lead to is taken once."""
+    rules, top = source.library, str(source.folder)
+    depth = MAX_DEPTH
+    if rules.files and all("/" in glob and "**" not in glob for glob in rules.files):
+        depth = max(glob.count("/") for glob in rules.files)
+    found: dict[str, str] = {}
+    problems: list[Problem] = []
+    links = [""] if inside(source.fence, source.folder) is None else []
+    folders = [] if links else [""]
+    real_top = os.path.realpath(top)
+    walked = {real_top}
+
+    def take(name: str, is_folder: bool) -> None:
+        if is_folder:
+            if name.count("/") < depth and not (rules.skip and matches(name, rules.skip)):
+                folders.append(name + "/")
+        elif name[-3:].lower() != ".md":
+            return
+        elif not name.isascii() and (shown := name.encode(errors="replace").decode()) != name:
+            problems.append(Problem(f"{top}/{shown}", 1, "the file's name is not UTF-8", "rename it"))
+        else:
+            found[name] = stamp(f"{top}/{name}")
+
+    while folders or links:
+        if len(found) > MAX_FILES:
+            return {}, [Problem(top, 1, f"more than {MAX_FILES:,} Markdown files", "name a smaller folder")]
+        if folders:
+            prefix = folders.pop()
+            try:
+                with os.scandir(f"{top}/{prefix}") as listing:
+                    entries = sorted(listing, key=attrgetter("name"))
+            except OSError as error:
+                problems.append(
+                    Problem(f"{top}/{prefix}", 1, f"cannot list it ({error.strerror})", "check it")
+                )
+                continue
+            # A skill's other files are its own material, not further entries.
+            skill = [entry for entry in entries if entry.name == SKILL] if prefix else []
+            for entry in skill or entries:
+                if entry.name[0] != "." and entry.name not in _NEVER:
+                    if entry.is_symlink():
+                        links.append(prefix + entry.name)
+                    else:
+                        take(prefix + entry.name, entry.is_dir())
+            continue
+        name = links.pop(0)
+        path = os.path.join(top, name)
+        target, within = os.path.realpath(path), inside(source.fence, path)
+        if not os.path.exists(path) or (name and real_top.startswith(target + os.sep)):
+            problems.append(Problem(path, 1, "the link is broken or loops", "remove it"))
+        elif within is None or is_secret(within):
+            remedy = "copy the file here, or add its folder with `conductor library add`"
+            problems.append(Problem(path, 1, "the link leads outside, or to a secrets file", remedy))
+        elif not any((target + os.sep).startswith(seen + os.sep) for seen in walked):
+            walked.add(target)
+            take(name, os.path.isdir(target))
+    return dict(sorted(found.items())), problems

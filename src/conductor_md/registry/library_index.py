@@ -10,10 +10,9 @@ from conductor_md.project.markdown import canonical
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 from conductor_md.project.words import terms
-from conductor_md.registry.card_index import CardIndex
-from conductor_md.registry.discovery import walk
+from conductor_md.registry.cards import CardIndex
 from conductor_md.registry.entries import parse_entry
-from conductor_md.registry.libraries import Source
+from conductor_md.registry.libraries import Source, walk
 from conductor_md.registry.model import Part
 from conductor_md.registry.shard import Contents, Progress, Recipe, Shard
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from conductor_md.project.errors import ConductorError, suggest
 from conductor_md.project.markdown import canonical
 from conductor_md.project.root import Project
-from conductor_md.registry.card_index import OWN, CardIndex, Entry
+from conductor_md.registry.cards import OWN, CardIndex, Entry
 from conductor_md.registry.libraries import find_sources
 from conductor_md.registry.library_index import Item, LibraryIndex
 from conductor_md.registry.model import BUILT_IN, PROJECT, Part, Role, Workflow
@@ -72,6 +72,10 @@ class Roster:
             raise ConductorError("; ".join(self.complaint(name)))
         return found[0]
 
+    def values(self) -> tuple[Role | Workflow, ...]:
+        """The active ones, by id."""
+        return tuple(sorted(member.value for member in self.active))
+
     def replaced_by(self, member: Member) -> list[Member]:
         """Those whose successor *member* is."""
         return [self.by_id[id] for id, new in self.successors.items() if new.id == member.id]
@@ -109,6 +113,16 @@ class Registry:
         members = [member for library in self.libraries for member in self._members(library)]
         self.roles = Roster("role", [member for member in members if not member.item.is_workflow])
         self.workflows = Roster("workflow", [member for member in members if member.item.is_workflow])
+
+    def find(self, name: str) -> Member:
+        """The role, or else the workflow, with this id, stem or display name."""
+        roles, workflows = self.roles, self.workflows
+        for roster in (roles, workflows):
+            if roster.find(name):
+                return roster.get(name)
+        members = (*roles.by_id.values(), *workflows.by_id.values())
+        known = (member.id if "/" in name else member.item.stem for member in members)
+        raise ConductorError(f"unknown role or workflow {name[:80]!r}; {suggest(name, known)}")
 
     def role(self, name: str) -> Role:
         """The role that *name* means; an unknown or ambiguous name is an error."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from conductor_md.project.root import Project
-from conductor_md.registry.card_index import CardIndex
+from conductor_md.registry.cards import CardIndex
 from conductor_md.routing import signals
 from conductor_md.routing.confidence import Judgement
 from conductor_md.routing.intent import Intent

@@ -1,6 +1,6 @@
 """What kind of message a task is, and which mode it wants."""
 
-from conductor_md.registry.card_index import MODE, MODES, NO_ROLE, SMALL_TALK, CardIndex
+from conductor_md.registry.cards import MODE, MODES, NO_ROLE, SMALL_TALK, CardIndex
 from conductor_md.registry.features import Cues, cue_at, phrasing, spoken, words
 from conductor_md.routing.parsing import Reading
 from conductor_md.routing.query import Table, tally

@@ -7,7 +7,7 @@ The stronger of the first two leads, so that roles with and without cards compar
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from conductor_md.registry.card_index import CAPABILITIES, MODES, NO_ROLE, Entry
+from conductor_md.registry.cards import CAPABILITIES, MODES, NO_ROLE, Entry
 from conductor_md.registry.fallbacks import Fallbacks
 from conductor_md.registry.model import PROJECT
 from conductor_md.registry.registry import Member, Registry

@@ -56,21 +56,21 @@ class Router:
         meaning: Meaning | None = None,
     ) -> None:
         self._project, self._registry = project, registry
-        self._language, self.stacks = Language(project), Stacks(project)
-        self.problems = [problem for problem in (self._language.problem, self.stacks.problem) if problem]
+        self.language, self.stacks = Language(project), Stacks(project)
+        self.problems = [problem for problem in (self.language.problem, self.stacks.problem) if problem]
         self._fallbacks = Fallbacks(registry)
         self._ranker = Ranker(registry, self._fallbacks, self.stacks.absent, favoured)
         self._intent = Intent(registry.cards)
-        self._judge = Judge(self._ranker, self._intent, self.stacks, meaning)
-        self._procedures = Procedures(registry, self._language)
+        self.judge = Judge(self._ranker, self._intent, self.stacks, meaning)
+        self._procedures = Procedures(registry, self.language)
         self._forecaster = Forecaster(project, registry.cards, self._intent)
         self.specialists = Specialists(registry, self._fallbacks, self._forecaster, self.stacks.absent)
-        self._picker = Picker(registry.roles, self._ranker, self._judge, self.specialists)
+        self._picker = Picker(registry.roles, self._ranker, self.judge, self.specialists)
 
     def select(
         self, request: Request, rules: Sequence[Rule], lessons: Sequence[Lesson], likely_files: LikelyFiles
     ) -> Selection:
-        reading = read_task(request.task, self._language)
+        reading = read_task(request.task, self.language)
         if request.mode and request.mode.lower() not in MODES:
             raise ConductorError(f"unknown mode {request.mode.lower()!r}; {suggest(request.mode, MODES)}")
         if self._is_foreign_command(request, reading):
@@ -81,7 +81,7 @@ class Router:
         given = [self._relative(path) for path in (*request.paths, *filter(None, [reading.pointed_at]))]
         mentioned = (path for path in map(self._relative, reading.paths) if self._is_path(path, rules))
         paths = tuple(dict.fromkeys([*given, *mentioned]))
-        judgement = self._judge.judge(reading, given)
+        judgement = self.judge.judge(reading, given)
         forecast = self._forecaster.forecast(reading, judgement, request.current)
         is_work = judgement.kind in ("task", "unmatched") or bool(request.current)
         files = likely_files(reading.typed, paths) if is_work else ()
@@ -130,9 +130,9 @@ class Router:
 
     def standings(self, request: Request) -> tuple[Standing, ...]:
         """The best candidates by ranking alone, each with its evidence."""
-        reading = read_task(request.task, self._language)
-        scores = self._judge.judge(reading, [self._relative(path) for path in request.paths]).scores
-        return tuple(self._judge.standing(n, reading.subject, scores) for n in scores.best(SHORTLIST))
+        reading = read_task(request.task, self.language)
+        scores = self.judge.judge(reading, [self._relative(path) for path in request.paths]).scores
+        return tuple(self.judge.standing(n, reading.subject, scores) for n in scores.best(SHORTLIST))
 
     def _workflow(
         self,

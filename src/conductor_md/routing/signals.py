@@ -12,7 +12,7 @@ from conductor_md.project.cache import short_key
 from conductor_md.project.files import read_text, stamp
 from conductor_md.project.root import Project
 from conductor_md.project.words import terms
-from conductor_md.registry.card_index import CAPABILITIES, CardIndex
+from conductor_md.registry.cards import CAPABILITIES, CardIndex
 from conductor_md.registry.features import words
 from conductor_md.registry.shard import Contents, Recipe, Shard
 from conductor_md.routing.confidence import Judgement

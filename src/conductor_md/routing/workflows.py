@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from conductor_md.project.words import terms
-from conductor_md.registry.card_index import NO_WORKFLOW, PROCEDURE
+from conductor_md.registry.cards import NO_WORKFLOW, PROCEDURE
 from conductor_md.registry.features import words
 from conductor_md.registry.registry import Member, Registry
 from conductor_md.routing import language as phrases

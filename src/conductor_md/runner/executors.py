@@ -3,30 +3,30 @@
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from conductor_md.hosts import HOSTS
+from conductor_md.hosts.usage import Tokens
+from conductor_md.planning import Planner
 from conductor_md.project.errors import ConductorError, FileError, suggest
 from conductor_md.project.markdown import read_document
 from conductor_md.project.root import Project
 from conductor_md.project.tables import Row, read_rows
 from conductor_md.project.trust import is_trusted
-from conductor_md.runner.fields import slug
-from conductor_md.runner.model import Stop
-from conductor_md.usage.prices import Tokens, price
-
-if TYPE_CHECKING:
-    from conductor_md.conductor.api import Conductor
+from conductor_md.runner.model import Stop, slug
+from conductor_md.usage.prices import price
+from conductor_md.workspace import Workspace
 
 FILE = "governance/executors.md"
 API = "api"
-OUTPUTS = ("text", "claude", "codex", "gemini")
+OUTPUTS = {"text": None} | {name: host.stream for name, host in HOSTS.items() if host.stream}
 _COMMANDS = ("command", "attached", "reading", "writing")
 
 
 class Job(NamedTuple):
-    """One go at a step. `conductor` belongs to this job's thread, and `scratch` names its files."""
+    """One go at a step. `planner` belongs to this job's thread, and `scratch` names its files."""
 
-    conductor: "Conductor"
+    planner: Planner
     task: str
     prompt: str
     tier: str
@@ -34,8 +34,12 @@ class Job(NamedTuple):
     scratch: Path
     show: Callable[[str], None]
 
+    @property
+    def workspace(self) -> Workspace:
+        return self.planner.workspace
+
     def charge(self, host: str, model: str, tokens: Tokens, usd: float | None = None) -> None:
-        charge(self.conductor, self.task, host, model, tokens, usd)
+        charge(self.workspace, self.task, host, model, tokens, usd)
 
 
 class Reply(NamedTuple):
@@ -68,9 +72,9 @@ class Executors(NamedTuple):
     limits: dict[str, int]
     unattended: str
 
-    def model(self, conductor: "Conductor", executor: str, tier: str) -> str:
+    def model(self, workspace: Workspace, executor: str, tier: str) -> str:
         """The tiers of profiles.md name Anthropic's models; another program has its own default."""
-        tiers = conductor._rules().tables["tier"]
+        tiers = workspace.rules().tables["tier"]
         if tier not in tiers:
             raise ConductorError(f"unknown tier {tier!r}; {suggest(tier, tiers)}")
         anthropic = executor == API or self.programs[executor].output == "claude"
@@ -78,15 +82,13 @@ class Executors(NamedTuple):
 
 
 def charge(
-    conductor: "Conductor", task: str | None, host: str, model: str, tokens: Tokens, usd: float | None = None
+    workspace: Workspace, task: str | None, host: str, model: str, tokens: Tokens, usd: float | None = None
 ) -> None:
     """Record spend: *usd* if it is known, else the price of *tokens*. With no tokens it is an estimate."""
-    cost = price(conductor._project, model, tokens) if usd is None else (usd, "listed")
-    role = next(iter(conductor._task(task).roles), None) if task else None
+    cost = price(workspace.project, model, tokens) if usd is None else (usd, "listed")
+    role = next(iter(workspace.task(task).roles), None) if task else None
     data = {"host": host, "model": model, "task": task, "role": role, **tokens._asdict()}
-    conductor._log.append(
-        "usage_recorded", data | {"usd": cost[0], "price": cost[1], "measured": any(tokens)}
-    )
+    workspace.log.append("usage_recorded", data | {"usd": cost[0], "price": cost[1], "measured": any(tokens)})
 
 
 def load_executors(project: Project, *, in_ide: bool = False) -> Executors:

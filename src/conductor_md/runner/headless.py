@@ -7,15 +7,13 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from conductor_md.hosts.usage import Stream, Tokens
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import read_text, write_atomically
-from conductor_md.runner.casting import hold
-from conductor_md.runner.executors import FILE, Executors, Job, Program, Reply
-from conductor_md.runner.fields import fill
-from conductor_md.runner.model import Stop
-from conductor_md.runner.streams import Stream
-from conductor_md.runner.wording import say
-from conductor_md.usage.prices import Tokens
+from conductor_md.runner.assignment import hold
+from conductor_md.runner.executors import FILE, OUTPUTS, Executors, Job, Program, Reply
+from conductor_md.runner.model import Stop, fill
+from conductor_md.runner.prompt import say
 from conductor_md.verify.process import kill_tree, read_log, summarise
 from conductor_md.verify.snapshots import user_environment
 
@@ -33,32 +31,32 @@ class Headless:
             raise ConductorError(f"{self._template[0]} is not installed; choose another executor with --with")
 
     def __call__(self, job: Job) -> Reply:
-        conductor, path = job.conductor, job.scratch.with_suffix(".prompt.md")
-        closing = say(conductor, "in terminal" if self._attach else "unattended")
+        workspace, path = job.workspace, job.scratch.with_suffix(".prompt.md")
+        closing = say(workspace, "in terminal" if self._attach else "unattended")
         write_atomically(path, f"{job.prompt}\n{closing}\n")
-        model = self._policy.model(conductor, self._program.name, job.tier)
+        model = self._policy.model(workspace, self._program.name, job.tier)
         command = list(self._command(job, model, path))
         # Conductor's hooks inside the program then gate this task, and neither start nor meter another.
-        env = user_environment() | {"CONDUCTOR_SESSION": conductor._log.session, "CONDUCTOR_TASK": job.task}
-        stream = Stream(self._program.output, model or self._program.name)
+        env = user_environment() | {"CONDUCTOR_SESSION": workspace.log.session, "CONDUCTOR_TASK": job.task}
+        stream = Stream(OUTPUTS[self._program.output], model or self._program.name)
         reply = _attached(job, command, env) if self._attach else self._streamed(job, command, env, stream)
         for name, tokens, usd in stream.usage:
             job.charge(self._program.name, name, tokens, usd)
         if not stream.usage and not reply.stop:
-            estimate = conductor._rules().tables["tier"][job.tier].get("estimate", 0)
+            estimate = workspace.rules().tables["tier"][job.tier].get("estimate", 0)
             job.charge(self._program.name, stream.model, Tokens(), estimate)
-        return reply._replace(stop=hold(conductor, job.task) or reply.stop) if reply.stop else reply
+        return reply._replace(stop=hold(workspace, job.task) or reply.stop) if reply.stop else reply
 
     def _command(self, job: Job, model: str, prompt: Path) -> Iterator[str]:
         """The template, filled in. A `--flag={value}` without a value is left out."""
-        conductor, program = job.conductor, self._program
-        task = conductor._task(job.task)
-        rules = conductor._rules(task.profile)
-        left = rules.budget_usd * rules.limit("budget-stop") / 100 - conductor._log.spend().usd
+        workspace, program = job.workspace, self._program
+        task = workspace.task(job.task)
+        rules = workspace.rules(task.profile)
+        left = rules.budget_usd * rules.limit("budget-stop") / 100 - workspace.log.spend().usd
         capped = rules.budget_enforced and task.mode in ("execute", "plan") and left > 0
         values = {"model": model, "turns": str(self._policy.limits["turns"])}
         values |= {"budget": f"{max(left, 0.01):.2f}" if capped else ""}
-        values |= {"prompt_file": prompt.relative_to(conductor.root).as_posix()}
+        values |= {"prompt_file": prompt.relative_to(workspace.root).as_posix()}
         yield os.path.abspath(shutil.which(self._template[0]) or self._template[0])
         for word in self._template[1:]:
             if word == "{access}":
@@ -70,7 +68,7 @@ class Headless:
         seconds, log = self._policy.limits["seconds"], job.scratch.with_suffix(".log")
         with job.scratch.with_suffix(".prompt.md").open("rb") as prompt, log.open("wb") as errors:
             process = subprocess.Popen(
-                command, cwd=job.conductor.root, env=env, stdin=prompt, stdout=subprocess.PIPE, stderr=errors
+                command, cwd=job.workspace.root, env=env, stdin=prompt, stdout=subprocess.PIPE, stderr=errors
             )
         late = threading.Event()
 
@@ -103,7 +101,7 @@ class Headless:
 def _attached(job: Job, command: Sequence[str], env: dict[str, str]) -> Reply:
     result = job.scratch.with_suffix(".result.md")
     result.unlink(missing_ok=True)
-    subprocess.run(command, cwd=job.conductor.root, env=env | {RESULT_FILE: str(result)}, check=False)
+    subprocess.run(command, cwd=job.workspace.root, env=env | {RESULT_FILE: str(result)}, check=False)
     if not result.exists():
         return Reply(stop=Stop("BLOCKED", "the program ended without handing in a result"))
     return Reply(read_text(result))

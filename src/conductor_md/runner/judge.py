@@ -3,28 +3,27 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from conductor_md.governance.protected_paths import fits
+from conductor_md.planning import Planner
 from conductor_md.project.errors import FileError
 from conductor_md.project.markdown import parse_document
 from conductor_md.runner import findings
-from conductor_md.runner.casting import cast
+from conductor_md.runner.assignment import best_role
 from conductor_md.runner.findings import Finding
-from conductor_md.runner.implied import read_implications, with_implied
-from conductor_md.runner.lint import step_problems
+from conductor_md.runner.loader import step_problems
 from conductor_md.runner.model import AUTO, NEUTRAL, NOBODY, Step
 from conductor_md.runner.state import Run
-from conductor_md.runner.tasklist import read_tasks
+from conductor_md.runner.tasklist import read_implications, read_tasks, with_implied
+from conductor_md.tasks.approvals import propose
+from conductor_md.tasks.evidence import verify
+from conductor_md.tasks.status import read_claim, without_claims
 from conductor_md.verify.verdict import Result
-
-if TYPE_CHECKING:
-    from conductor_md.conductor.api import Conductor
+from conductor_md.workspace import Workspace
 
 # The user edits these to raise a spent budget, so outside a grant they are a concern and no fault.
 _BUDGET_FILES = (".conductor/settings.md", ".conductor/governance/profiles.md")
-_WORD = "DONE_WITH_CONCERNS|DONE|BLOCKED|NEEDS_CONTEXT"
-_STATUS = re.compile(rf"^[ *_`#>-]*(?:(?i:status)[ *_`:：]+)?({_WORD})[ *`]*(?:[:：.,(—–-].*)?$", re.M)
 
 
 class Judgement(NamedTuple):
@@ -39,53 +38,47 @@ class Judgement(NamedTuple):
     subtasks: Sequence[Step] = ()
 
 
-def claim(result: str) -> tuple[str, str]:
-    """The status that the agent gave itself, and the text from there on."""
-    found = list(_STATUS.finditer(result))
-    return (found[-1][1], result[found[-1].start() :].strip()[:1000]) if found else ("DONE", "")
-
-
-def judge(conductor: "Conductor", run: Run, step: Step) -> Judgement:
+def judge(planner: Planner, run: Run, step: Step) -> Judgement:
     progress = run[step.id]
     if progress.problem:
         return Judgement("failed", [progress.problem])
-    verdict = conductor.verify(progress.tasks[-1], cheap=True)
+    verdict = verify(planner.workspace, progress.tasks[-1], cheap=True)
     theirs = [glob for id in progress.beside if id in run.steps for glob in run.steps[id].grant or ()]
     spared = [path for path in verdict.extra if path in _BUDGET_FILES]
     changed = [path for path in verdict.changed if not fits(path, theirs) and path not in spared]
-    if faults := _file_faults(conductor, run, step, changed, verdict.extra):
+    if faults := _file_faults(planner.workspace, run, step, changed, verdict.extra):
         return Judgement("failed", faults)
     results = [result for result in verdict.results if changed and result.outcome != "skipped"]
     names = step.checks or [result.name for result in verdict.results if changed and result not in results]
     if names and (step.red or not any(result.blocks for result in results)):
         results = [result for result in results if result.name not in names]
-        results += conductor.verify(progress.tasks[-1], checks=names).results
+        results += verify(planner.workspace, progress.tasks[-1], checks=names).results
     broken, concerns = _weigh(step, results)
     if broken and not step.rejects_to and step.role != NOBODY:
         return Judgement("failed", [finding.text for finding in broken])
     concerns += [f"{path} changed during the step" for path in spared]
-    if (status := claim(progress.result))[0] == "DONE_WITH_CONCERNS":
-        concerns.append(status[1])
+    if (claim := read_claim(progress.result)) and claim.status == "DONE_WITH_CONCERNS":
+        concerns.append(claim.text)
     checks = [f"{result.name} {result.outcome}" for result in results]
     try:
-        return _with_answer(conductor, run, step, Judgement("passed", (), concerns, checks, changed, broken))
+        return _with_answer(planner, run, step, Judgement("passed", (), concerns, checks, changed, broken))
     except ValueError as error:
         return Judgement("failed", [str(error)])
 
 
 def _file_faults(
-    conductor: "Conductor", run: Run, step: Step, changed: Sequence[str], extra: Sequence[str]
+    workspace: Workspace, run: Run, step: Step, changed: Sequence[str], extra: Sequence[str]
 ) -> list[str]:
     faults = []
     if stray := [path for path in changed if path in extra]:
         listed, task = ", ".join(stray[:10]), run[step.id].tasks[-1]
         paths = [f"/{path}" for path in stray]
-        id = conductor._propose("grant", f"Let the step {step.id} change {listed}", task=task, paths=paths)
+        id = propose(workspace, "grant", f"Let the step {step.id} change {listed}", task=task, paths=paths)
         faults.append(f"changed outside the step's grant: {listed}; undo that, unless the user accepts {id}")
     if touched := [path for path in changed if fits(path, run.kept(step))]:
         faults.append(f"this step must leave {', '.join(touched[:10])} as it was; undo that change")
     for name in step.produces:
-        if not (path := conductor.root / name).is_file() or not path.stat().st_size:
+        if not (path := workspace.root / name).is_file() or not path.stat().st_size:
             faults.append(f"{name} is missing or empty")
     idle = step.mode == "execute" and step.must_change and not changed
     if idle and step.answer in ("text", "replies") and not (run.due(step) or run[step.id].changed):
@@ -112,7 +105,7 @@ def _weigh(step: Step, results: Sequence[Result]) -> tuple[list[Finding], list[s
     return broken, concerns
 
 
-def _with_answer(conductor: "Conductor", run: Run, step: Step, found: Judgement) -> Judgement:
+def _with_answer(planner: Planner, run: Run, step: Step, found: Judgement) -> Judgement:
     """Add what the result's text says. `found.findings` are the broken checks."""
     result, due, listed = run[step.id].result, run.due(step), list(found.findings)
     answered: list[Finding] = []
@@ -130,7 +123,7 @@ def _with_answer(conductor: "Conductor", run: Run, step: Step, found: Judgement)
     elif step.answer == "rulings":
         answered = findings.ruled(step.id, result, due)
     elif step.answer == "tasks":
-        found = found._replace(subtasks=_task_tree(conductor, result))
+        found = found._replace(subtasks=_task_tree(planner, result))
     elif step.role != NOBODY and not (result.strip() or found.changed):
         raise ValueError("the result is empty")
     own = findings.raised(step.id, listed, list(run.findings.values()))
@@ -138,23 +131,23 @@ def _with_answer(conductor: "Conductor", run: Run, step: Step, found: Judgement)
     return found._replace(outcome=outcome, findings=[*answered, *own])
 
 
-def _task_tree(conductor: "Conductor", result: str) -> list[Step]:
+def _task_tree(planner: Planner, result: str) -> list[Step]:
     """The tasks in *result*, checked, with those that they imply, and each with its role."""
     fenced = re.findall(r"^```+ *tasks *\n(.*?)^```", result, re.M | re.S)
     try:
-        document = parse_document(fenced[-1] if fenced else _STATUS.sub("", result), Path("tasks"))
+        document = parse_document(fenced[-1] if fenced else without_claims(result), Path("tasks"))
         tasks = read_tasks(document, {}, ("after", "role", "writes"))
     except FileError as error:
         raise ValueError(str(error)) from None
     if not tasks:
         raise ValueError("the result lists no tasks")
     tasks = with_implied(
-        [task._replace(mode="execute") for task in tasks], read_implications(conductor._project)
+        [task._replace(mode="execute") for task in tasks], read_implications(planner.workspace.project)
     )
-    if problems := list(step_problems(conductor, tasks, "tasks")):
+    if problems := list(step_problems(planner, tasks, "tasks")):
         raise ValueError("\n".join(map(str, problems[:10])))
     return [
-        task._replace(role=cast(conductor, task.text, "execute"))
+        task._replace(role=best_role(planner, task.text, "execute"))
         if task.role in (AUTO, NEUTRAL, NOBODY)
         else task
         for task in tasks

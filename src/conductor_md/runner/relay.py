@@ -6,33 +6,30 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from conductor_md.planning import Planner
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import stamp
 from conductor_md.project.paths import inside
-from conductor_md.runner.driver import POLL_SECONDS, Driver
 from conductor_md.runner.executors import load_executors
-from conductor_md.runner.lint import load_flow
+from conductor_md.runner.loader import load_flow
 from conductor_md.runner.report import Report
+from conductor_md.runner.run import POLL_SECONDS, Driver
 from conductor_md.runner.runs import Busy, load_runs
-
-if TYPE_CHECKING:
-    from conductor_md.conductor.api import Conductor
 
 MAX_CONVERSATION_CHARS = 200_000
 _REQUIREMENT = re.compile(r"v(\d{1,9})_requirement\.md")
 
 
-def watch(conductor: "Conductor", folder: Path, executor: str, *, once: bool = False) -> Iterator[Report]:
+def watch(planner: Planner, folder: Path, executor: str, *, once: bool = False) -> Iterator[Report]:
     """Relay each new highest version, and yield how it went. With *once*, only the present one.
 
     A version is one run in the log, so no event and no second watcher can start it again.
     """
-    name, driver = _relative(conductor, folder), Driver(conductor, executor, wait=not once)
+    name, driver = _relative(planner.workspace.root, folder), Driver(planner, executor, wait=not once)
     if not folder.is_dir():
         raise ConductorError(f"{folder} is not a folder; create it, and put v1_requirement.md there")
-    settle = load_executors(conductor._project).limits["settle-milliseconds"] / 1000
+    settle = load_executors(planner.workspace.project).limits["settle-milliseconds"] / 1000
     relayed = None
     while True:
         if (version := _highest(folder)) not in (None, relayed):
@@ -43,7 +40,7 @@ def watch(conductor: "Conductor", folder: Path, executor: str, *, once: bool = F
                 continue
             try:
                 if _has_text(path):
-                    yield from _relay(conductor, driver, name, str(version))
+                    yield from _relay(planner, driver, name, str(version))
                     relayed = version
             except Busy:
                 if once:
@@ -53,9 +50,12 @@ def watch(conductor: "Conductor", folder: Path, executor: str, *, once: bool = F
         time.sleep(POLL_SECONDS)
 
 
-def collect(conductor: "Conductor", folder: Path, conversation: str | None, executor: str) -> Report:
+def collect(planner: Planner, folder: Path, conversation: str | None, executor: str) -> Report:
     """Turn a conversation into the next requirement. The IDE agent needs none: it has its own."""
-    values = {"dir": _relative(conductor, folder), "version": str(int(_highest(folder) or 0) + 1)}
+    values = {
+        "dir": _relative(planner.workspace.root, folder),
+        "version": str(int(_highest(folder) or 0) + 1),
+    }
     if conversation is not None:
         if not (text := _spoken(conversation)).strip():
             raise ConductorError("the conversation is empty")
@@ -66,22 +66,26 @@ def collect(conductor: "Conductor", folder: Path, conversation: str | None, exec
         values["conversation"] = text
     elif executor != "ide":
         raise ConductorError("name the file that holds the conversation, or - for stdin")
-    return Driver(conductor, executor).begin(load_flow(conductor, "collect", values))
+    return Driver(planner, executor).begin(load_flow(planner, "collect", values))
 
 
-def _relay(conductor: "Conductor", driver: Driver, name: str, version: str) -> Iterator[Report]:
+def _relay(planner: Planner, driver: Driver, name: str, version: str) -> Iterator[Report]:
     """Files that a person wrote count as done. Those of a run that was cut short do not."""
     todo, log = (f"{name}/v{version}_{kind}.md" for kind in ("todo", "dev_log"))
-    values = {"dir": name, "version": version, "todo": "no" if _has_text(conductor.root / todo) else "yes"}
-    runs = load_runs(conductor, finished=True)
+    values = {
+        "dir": name,
+        "version": version,
+        "todo": "no" if _has_text(planner.workspace.root / todo) else "yes",
+    }
+    runs = load_runs(planner.workspace, finished=True)
     begun = any(log in step.produces for run in runs for step in run.flow.steps)
-    if begun or not _has_text(conductor.root / log):
-        yield driver.begin(load_flow(conductor, "relay", values), key=log)
+    if begun or not _has_text(planner.workspace.root / log):
+        yield driver.begin(load_flow(planner, "relay", values), key=log)
 
 
-def _relative(conductor: "Conductor", folder: Path) -> str:
-    if (name := inside(conductor.root, folder.absolute())) is None:
-        raise ConductorError(f"{folder} is outside the project {conductor.root}")
+def _relative(root: Path, folder: Path) -> str:
+    if (name := inside(root, folder.absolute())) is None:
+        raise ConductorError(f"{folder} is outside the project {root}")
     return name
 
 

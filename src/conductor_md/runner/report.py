@@ -1,16 +1,15 @@
 """What a run has come to, or would come to, as values and as Markdown."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from conductor_md.governance.decision import Decision
-from conductor_md.runner.casting import route_for
+from conductor_md.planning import Planner
+from conductor_md.runner.assignment import route_for
 from conductor_md.runner.findings import Finding
 from conductor_md.runner.model import NOBODY, Flow, Step, Stop
 from conductor_md.runner.state import OPEN, Run
-
-if TYPE_CHECKING:
-    from conductor_md.conductor.api import Conductor
+from conductor_md.workspace import Workspace
 
 EXIT_CODES = {"RUNNING": 0, "DONE": 0, "CANCELLED": 0, "BLOCKED": 1}
 EXIT_CODES |= {"DONE_WITH_CONCERNS": 3, "WAITING": 4, "OUT_OF_BUDGET": 5}
@@ -90,7 +89,7 @@ class Forecast(NamedTuple):
     usd: float
 
 
-def report(conductor: "Conductor", run: Run, stops: Sequence[Stop] = (), prompt: str = "") -> Report:
+def report(workspace: Workspace, run: Run, stops: Sequence[Stop] = (), prompt: str = "") -> Report:
     worst = min(
         stops, key=lambda stop: ("OUT_OF_BUDGET", "BLOCKED", "WAITING").index(stop.status), default=None
     )
@@ -99,10 +98,10 @@ def report(conductor: "Conductor", run: Run, stops: Sequence[Stop] = (), prompt:
     )
     tasks = {task for id in run.steps for task in run[id].tasks}
     spent = [
-        event.data for event in conductor._log.across("usage_recorded") if event.data.get("task") in tasks
+        event.data for event in workspace.log.across("usage_recorded") if event.data.get("task") in tasks
     ]
     steps = tuple(
-        _step(conductor, run, step, stop.status)
+        _step(workspace, run, step, stop.status)
         for step in run.steps.values()
         if not step.each or not run[step.each].subtasks
     )
@@ -116,10 +115,10 @@ def report(conductor: "Conductor", run: Run, stops: Sequence[Stop] = (), prompt:
     )
 
 
-def forecast(conductor: "Conductor", flow: Flow) -> list[Forecast]:
-    found, tiers = [], conductor._rules().tables["tier"]
+def forecast(planner: Planner, flow: Flow) -> list[Forecast]:
+    found, tiers = [], planner.workspace.rules().tables["tier"]
     for step in (step for step in flow.steps if not step.off):
-        route = route_for(conductor, flow, step)
+        route = route_for(planner, flow, step)
         gates = tuple(gate for gate in route.gates if gate.gate != "authority")  # the mode says as much
         if step.approval == "after":
             gates += (Decision("result", "confirm", f"The user approves the result of {step.title!r}."),)
@@ -131,9 +130,9 @@ def forecast(conductor: "Conductor", flow: Flow) -> list[Forecast]:
     return found
 
 
-def _step(conductor: "Conductor", run: Run, step: Step, status: str) -> StepReport:
+def _step(workspace: Workspace, run: Run, step: Step, status: str) -> StepReport:
     progress = run[step.id]
-    role = next(iter(conductor._task(progress.tasks[-1]).roles), None) if progress.tasks else None
+    role = next(iter(workspace.task(progress.tasks[-1]).roles), None) if progress.tasks else None
     # A step that was needed in an earlier round only is reported by what it did then.
     state = progress.outcome if progress.phase == "skipped" and progress.tasks else progress.phase
     if state in OPEN:

@@ -2,23 +2,20 @@
 
 import json
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anthropic
 from anthropic.types import Message
 
+from conductor_md.hosts.usage import Tokens, call_line
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import write_atomically
-from conductor_md.runner.casting import hold, stop_for
+from conductor_md.runner.assignment import hold, stop_for
 from conductor_md.runner.executors import API, Executors, Job, Reply, charge
 from conductor_md.runner.model import Stop
-from conductor_md.runner.streams import call_line
+from conductor_md.runner.prompt import say
 from conductor_md.runner.tools import Stopped, Tools, project_tools
-from conductor_md.runner.wording import say
-from conductor_md.usage.prices import Tokens
-
-if TYPE_CHECKING:
-    from conductor_md.conductor.api import Conductor
+from conductor_md.workspace import Workspace
 
 CALL_SECONDS = 600
 Block = dict[str, Any]
@@ -39,8 +36,8 @@ class Model:
         if not (self._client.api_key or self._client.auth_token or self._client.credentials):
             raise ConductorError("the API needs a key: set ANTHROPIC_API_KEY, or use an agent program")
 
-    def ask(self, conductor: "Conductor", task: str | None, tier: str, **request: Any) -> Message:
-        model, limits = self._policy.model(conductor, API, tier), self._policy.limits
+    def ask(self, workspace: Workspace, task: str | None, tier: str, **request: Any) -> Message:
+        model, limits = self._policy.model(workspace, API, tier), self._policy.limits
         request.setdefault("timeout", CALL_SECONDS)
         try:
             reply: Message = self._client.messages.create(
@@ -50,25 +47,25 @@ class Model:
             raise Unavailable(f"the API gave no reply: {error.message[:500]}") from None
         used = reply.usage
         cached = used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
-        charge(conductor, task, API, model, Tokens(used.input_tokens, used.output_tokens, *cached))
+        charge(workspace, task, API, model, Tokens(used.input_tokens, used.output_tokens, *cached))
         return reply
 
-    def complete(self, conductor: "Conductor", prompt: str, tier: str) -> str:
+    def complete(self, workspace: Workspace, prompt: str, tier: str) -> str:
         messages, text = [_said("user", prompt)], ""
         for _ in range(self._policy.limits["turns"]):
-            reply = self.ask(conductor, None, tier, messages=messages)
+            reply = self.ask(workspace, None, tier, messages=messages)
             text += (part := _text(reply))
             if reply.stop_reason in ("end_turn", "stop_sequence"):
                 return text
             if reply.stop_reason != "max_tokens" or not part.strip():
                 break
-            messages += [_said("assistant", part), _said("user", say(conductor, "cut off"))]
+            messages += [_said("assistant", part), _said("user", say(workspace, "cut off"))]
         raise ConductorError(f"the model gave no whole answer ({reply.stop_reason})")
 
 
 class Api:
-    def __init__(self, conductor: "Conductor", policy: Executors) -> None:
-        self._model, self._limits, self._own = Model(policy), policy.limits, project_tools(conductor._project)
+    def __init__(self, workspace: Workspace, policy: Executors) -> None:
+        self._model, self._limits, self._own = Model(policy), policy.limits, project_tools(workspace.project)
 
     def __call__(self, job: Job) -> Reply:
         """A conversation that a gate or the API stops is kept, and goes on from there next time."""
@@ -95,12 +92,12 @@ class _Talk:
         job, messages, text = self._job, self._messages, ""
         deadline = time.monotonic() + seconds
         for _ in range(turns):
-            if stop := self._answer_calls() or hold(job.conductor, job.task):
+            if stop := self._answer_calls() or hold(job.workspace, job.task):
                 return Reply(stop=stop)
             if (left := deadline - time.monotonic()) <= 0:
                 return Reply(problem=f"stopped at its limit of {seconds} s")
             reply = self._model.ask(
-                job.conductor, job.task, job.tier, timeout=min(left, CALL_SECONDS), **self._request()
+                job.workspace, job.task, job.tier, timeout=min(left, CALL_SECONDS), **self._request()
             )
             if said := _text(reply):
                 job.show(said)
@@ -110,7 +107,7 @@ class _Talk:
                 # A call that was cut off may have half its arguments, so none of this reply's is made.
                 calling = any(block.type == "tool_use" for block in reply.content)
                 text = "" if calling else text + said
-                again = say(job.conductor, "call cut off" if calling else "cut off")
+                again = say(job.workspace, "call cut off" if calling else "cut off")
                 messages += [_said("assistant", said.strip() or "..."), _said("user", again)]
             elif reply.stop_reason in ("tool_use", "pause_turn"):
                 text, blocks = "", [block.to_dict(exclude_none=True) for block in reply.content]
@@ -123,7 +120,7 @@ class _Talk:
         """Cache marks follow the tools with the system prompt, and the conversation so far."""
         *earlier, last = self._messages
         marked = last | {"content": [*last["content"][:-1], last["content"][-1] | _CACHED]}
-        system = [{"type": "text", "text": say(self._job.conductor, "unattended"), **_CACHED}]
+        system = [{"type": "text", "text": say(self._job.workspace, "unattended"), **_CACHED}]
         tools = [described.to_dict() for _, described in self._offered.values()]
         return {"system": system, "messages": [*earlier, marked], "tools": tools or anthropic.omit}
 
@@ -137,7 +134,7 @@ class _Talk:
             messages.append({"role": "user", "content": []})
         results = messages[-1]["content"]
         for call in calls[len(results) :]:
-            if stop := hold(job.conductor, job.task):
+            if stop := hold(job.workspace, job.task):
                 return stop
             job.show(call_line(call["name"], call["input"]))
             try:

@@ -8,11 +8,18 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from conductor_md.runner.fields import slug
 from conductor_md.runner.findings import Finding
-from conductor_md.runner.model import AUTO, NOBODY, Condition, Step, downstream, flow_from, step_from
+from conductor_md.runner.model import AUTO, NOBODY, Condition, Step, downstream, flow_from, slug, step_from
+from conductor_md.session.events import EventType
 
-EVENTS = ("step_started", "step_answered", "step_judged", "step_finished", "run_sent_back", "run_finished")
+EVENTS: tuple[EventType, ...] = (
+    "step_started",
+    "step_answered",
+    "step_judged",
+    "step_finished",
+    "run_sent_back",
+    "run_finished",
+)
 OPEN = ("working", "answered", "judged")
 
 
@@ -67,6 +74,9 @@ class Run:
 
     def in_phase(self, *phases: str) -> list[Step]:
         return [step for step in self.steps.values() if self[step.id].phase in phases]
+
+    def steps_left(self) -> list[str]:
+        return [id for id in self.steps if self[id].phase not in ("passed", "skipped")]
 
     def ready(self) -> list[Step]:
         """The steps that wait for nothing."""

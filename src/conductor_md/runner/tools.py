@@ -17,6 +17,8 @@ from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 from conductor_md.project.trust import is_trusted
 from conductor_md.runner.executors import Job
+from conductor_md.tasks import actions
+from conductor_md.tasks.evidence import verify
 from conductor_md.verify import process
 
 Tool = Callable[..., Any]
@@ -32,13 +34,13 @@ class Stopped(Exception):
 class Tools:
     def __init__(self, job: Job, limits: Mapping[str, int], own: Sequence[Tool]) -> None:
         self._job, self._limits, self._own = job, limits, own
-        self._conductor, self._root = job.conductor, job.conductor.root
-        self._secrets = load_secrets(job.conductor._project)
+        self._workspace, self._root = job.workspace, job.workspace.root
+        self._secrets = load_secrets(job.workspace.project)
 
     def offered(self) -> list[Tool]:
         """Those that fit the step's mode and its role's `tools`."""
-        task = self._conductor._task(self._job.task)
-        allowed = self._conductor._registry.role(task.roles[0]).tools
+        task = self._workspace.task(self._job.task)
+        allowed = self._job.planner.registry.role(task.roles[0]).tools
         if allowed == ():
             return []
         tools: list[Tool] = [self.read, self.search, self.run_tests, self.git]
@@ -46,7 +48,7 @@ class Tools:
             tools.append(self.shell)
         if not self._job.read_only:
             tools += [self.write, self.edit]
-            tools += [self.answer_questions] * (self._conductor._rules(task.profile).questions != "off")
+            tools += [self.answer_questions] * (self._workspace.rules(task.profile).questions != "off")
         return tools + [tool for tool in self._own if not self._job.read_only or _only_reads(tool)]
 
     def clear(self, tool: Tool, arguments: Mapping[str, Any]) -> None:
@@ -102,7 +104,7 @@ class Tools:
 
     def run_tests(self) -> str:
         """Run the project's tests."""
-        results = self._conductor.verify(self._job.task, checks=["tests"]).results
+        results = verify(self._workspace, self._job.task, checks=["tests"]).results
         return "\n".join(f"{result.outcome}\n{result.summary}".strip() for result in results)
 
     def git(self, arguments: list[str]) -> str:
@@ -118,14 +120,14 @@ class Tools:
     def answer_questions(self, need: str, risk: str, owner: str, approver: str = "") -> str:
         """Answer the three questions that a gate asks before sensitive work."""
         answers = {"need": need, "risk": risk, "owner": owner, "approver": approver}
-        decision = self._conductor.answer(**answers, task=self._job.task)
-        if not decision.allowed and decision.key not in self._conductor._task(self._job.task).cleared:
+        decision = actions.answer(self._workspace, **answers, task=self._job.task)
+        if not decision.allowed and decision.key not in self._workspace.task(self._job.task).cleared:
             raise Stopped(decision)
         return "The questions are answered."
 
     def _gate(self, command: str | None, writes: Sequence[str], cwd: Path | None = None) -> None:
         if not (
-            decision := self._conductor.gate(command, writes=writes, cwd=cwd, task=self._job.task)
+            decision := actions.gate(self._workspace, command, writes=writes, cwd=cwd, task=self._job.task)
         ).allowed:
             raise Stopped(decision)
 
@@ -136,7 +138,7 @@ class Tools:
 
     def _run(self, command: str | list[str], quiet_code: int = 0) -> str:
         env = {k: v for k, v in process.environment(self._root).items() if not k.startswith("ANTHROPIC_")}
-        env |= {"CONDUCTOR_SESSION": self._conductor._log.session, "CONDUCTOR_TASK": self._job.task}
+        env |= {"CONDUCTOR_SESSION": self._workspace.log.session, "CONDUCTOR_TASK": self._job.task}
         log = self._job.scratch.with_suffix(".log")
         ended = process.run(command, self._root, env, self._limits["command-seconds"], log)
         output = process.read_log(log)

@@ -5,12 +5,22 @@ import time
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from conductor_md.project.errors import ConductorError, Problem
 
 VERSION = 1
 MAX_BYTES = 1_000_000
+#: Each has its schema in session/schemas/.
+EventType = Literal[
+    "approval_answered", "approval_requested", "approval_used", "checkpoint_taken", "context_reset",
+    "decision_recorded", "failures_cleared", "files_written", "grant_widened", "handed_off",
+    "incident_opened", "incident_resolved", "log_repaired", "override_made", "pause_changed",
+    "prompt_received", "proposal_answered", "proposal_made", "questions_answered", "role_picked",
+    "rolled_back", "run_finished", "run_sent_back", "run_started", "session_ended", "session_started",
+    "step_answered", "step_finished", "step_judged", "step_started", "task_changed", "task_failed",
+    "task_finished", "task_resumed", "task_started", "turn_ended", "usage_recorded", "verified",
+]  # fmt: skip
 HASH_FIELD = b',"hash":"'
 
 _NAME_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789-_")

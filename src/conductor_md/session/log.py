@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conductor_md.project.root import Project
-from conductor_md.session.events import VERSION, Event, session_name, timestamp
+from conductor_md.session.events import VERSION, Event, EventType, session_name, timestamp
 from conductor_md.session.state import Spend, Task, task_from
 from conductor_md.session.store import Store
 
@@ -37,19 +37,19 @@ class Log:
         """Keep other writers out, so that reading and appending are one step. Keep it short."""
         return self.store.locked()
 
-    def append(self, type: str, data: dict[str, Any], *, once: str | None = None) -> Event | None:
+    def append(self, type: EventType, data: dict[str, Any], *, once: str | None = None) -> Event | None:
         """Redact the event and put it on disk. None if this session has one of this type and *once* key."""
         event = self.store.append(self.session, type, data, once)
         if self._origin is not None:
             self._origin.touch()
         return event
 
-    def events(self, *types: str, last: int | None = None) -> list[Event]:
+    def events(self, *types: EventType, last: int | None = None) -> list[Event]:
         """This session's events of *types* (default: all), oldest first; or only the *last* few."""
         self.store.head(self.session)
         return self._select(types, "session=?", [self.session], "rowid", last)
 
-    def across(self, *types: str, last: int | None = None) -> list[Event]:
+    def across(self, *types: EventType, last: int | None = None) -> list[Event]:
         """As `events`, from every session, archived ones too. It reads the index, not the logs."""
         return self._select(types, "1", [], "at", last)
 
@@ -74,6 +74,11 @@ class Log:
             fact = self.find("task", fact["parent"]) if fact.get("parent") else None
         return task_from(fact) if fact else None
 
+    def latest_task(self) -> Task | None:
+        """The current task, or else the one that a follow-up would take up again."""
+        id = self.state().get("task")
+        return self.task() or (self.task(id) if id else None)
+
     def tasks(self) -> list[Task]:
         """This session's tasks, oldest first."""
         self.store.head(self.session)
@@ -96,6 +101,15 @@ class Log:
     def open(self, kind: str) -> list[Fact]:
         """Everything of a kind that is still open, in any session, oldest first."""
         return self._facts("kind=? AND open=1", kind)
+
+    def is_step(self, task: Task) -> bool:
+        """Whether *task* is a workflow's step, which only its runner may end, reopen or follow up."""
+        return any(e.data["task"] == task.id for e in self.of(task.session).events("step_started"))
+
+    def is_discussing(self) -> bool:
+        """Whether the current task is a plan, an answer or a review that the user may move to execute."""
+        task = self.task()
+        return task is not None and (task.mode != "execute" or task.grant.enforced) and not self.is_step(task)
 
     def new_id(self, kind: str) -> str:
         """A short id that starts with the first letter of *kind*."""

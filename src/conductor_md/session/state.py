@@ -1,10 +1,13 @@
 """What the events add up to, as values."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-MODES = ("plan", "ask", "execute", "review")
+Mode = Literal["plan", "ask", "execute", "review"]
 # From best to worst. FAILED leaves a task open for the next role in the fallback chain.
-STATUSES = ("DONE", "DONE_WITH_CONCERNS", "NEEDS_CONTEXT", "FAILED", "BLOCKED")
+Ending = Literal["DONE", "DONE_WITH_CONCERNS", "NEEDS_CONTEXT", "FAILED", "BLOCKED"]
+TaskStatus = Literal["OPEN", Ending]
+MODES: tuple[Mode, ...] = get_args(Mode)
+STATUSES: tuple[Ending, ...] = get_args(Ending)
 
 
 class Grant(NamedTuple):
@@ -20,7 +23,7 @@ class Grant(NamedTuple):
 
 
 class Task(NamedTuple):
-    """`status` is "OPEN" or one of `STATUSES`. `holds` are the gates that objected when the task started,
+    """`holds` are the gates that objected when the task started,
     and `cleared` those that the user has lifted for it. `settled_by` names the choice, rule or lesson
     that decided its roles. One that `is_command` is the work of another tool's `/command`."""
 
@@ -28,9 +31,9 @@ class Task(NamedTuple):
     session: str
     at: str
     text: str = ""
-    mode: str = "execute"
+    mode: Mode = "execute"
     mode_chosen: bool = False
-    status: str = "OPEN"
+    status: TaskStatus = "OPEN"
     roles: tuple[str, ...] = ()
     fallbacks: tuple[str, ...] = ()
     parent: str | None = None
@@ -39,7 +42,7 @@ class Task(NamedTuple):
     grant: Grant = Grant()
     profile: str | None = None
     written: tuple[str, ...] = ()
-    holds: tuple[dict[str, str], ...] = ()
+    holds: tuple[dict[str, Any], ...] = ()
     cleared: tuple[str, ...] = ()
     sensitive: tuple[str, ...] = ()
     trivial: bool = False

@@ -18,8 +18,7 @@ from conductor_md.project.secrets import Secrets, load_secrets
 from conductor_md.project.values import plain
 from conductor_md.session import events
 from conductor_md.session.events import Event
-from conductor_md.session.facts import derive
-from conductor_md.session.index import Index
+from conductor_md.session.index import Index, derive
 
 
 class Head(NamedTuple):

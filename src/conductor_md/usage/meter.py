@@ -10,13 +10,13 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
+from conductor_md.hosts import HOSTS
+from conductor_md.hosts.usage import ModelCall, Tokens, UsageLog, read_calls
 from conductor_md.project.errors import FileError
 from conductor_md.project.files import stamp
-from conductor_md.project.root import Project
 from conductor_md.session.events import digest
 from conductor_md.session.log import Log
-from conductor_md.usage.prices import Prices, Tokens
-from conductor_md.usage.readers import READERS, Call, Reader, read_calls
+from conductor_md.usage.prices import Prices
 
 # Progress is saved after each part, so a hook that is stopped in a long first read does not start again.
 _PART_BYTES = 4_000_000
@@ -83,20 +83,20 @@ class Ledger:
         self._rows("INSERT OR REPLACE INTO usage_calls VALUES (?, ?)", id, json.dumps(value))
 
 
-def meter(project: Project, log: Log, host: str, transcript_path: str | os.PathLike[str]) -> None:
+def meter(log: Log, host: str, transcript_path: str | os.PathLike[str]) -> None:
     """Append `usage_recorded` events for the calls that no session of this project has counted yet.
 
     Nothing happens for a host without a usage log, or a transcript that does not exist yet.
     """
-    if host not in READERS:
+    if not transcript_path or host not in HOSTS or (reader := HOSTS[host].usage) is None:
         return
     transcript, ledger = os.path.abspath(transcript_path), Ledger(log)
     cursors = ledger.cursors(transcript)
     for path in _files(transcript):
         if (cursor := cursors.get(path, Cursor())).stamp == stamp(path):
             continue
-        prices = Prices(project)
-        for calls, reached in _parts(READERS[host], path, cursor):
+        prices = Prices(log.store.project)
+        for calls, reached in _parts(reader, path, cursor):
             for model in {call.model for call in calls}:
                 prices.price(model, Tokens())  # a first look-up is slow, so it is made before the lock
             with log.locked():
@@ -113,7 +113,7 @@ def _files(transcript: str) -> list[str]:
     return [path for path in paths if os.path.isfile(path)]
 
 
-def _parts(reader: Reader, path: str, cursor: Cursor) -> Iterator[tuple[list[Call], Cursor]]:
+def _parts(reader: UsageLog, path: str, cursor: Cursor) -> Iterator[tuple[list[ModelCall], Cursor]]:
     before = stamp(path)
     try:
         with open(path, "rb") as file:
@@ -139,13 +139,13 @@ def _check(file: BinaryIO, offset: int) -> int:
     return zlib.crc32(file.read(offset - start))
 
 
-def _batches(calls: Sequence[Call]) -> Iterator[list[Call]]:
+def _batches(calls: Sequence[ModelCall]) -> Iterator[list[ModelCall]]:
     """Calls that can share an event, each with its largest counts: earlier lines may hold partial ones."""
-    merged: dict[str, Call] = {}
+    merged: dict[str, ModelCall] = {}
     for call in calls:
         first = merged.get(call.id, call)
         merged[call.id] = first._replace(tokens=Tokens._make(map(max, first.tokens, call.tokens)))
-    groups: dict[tuple[str, str], list[Call]] = {}
+    groups: dict[tuple[str, str], list[ModelCall]] = {}
     for call in merged.values():
         groups.setdefault((call.day, call.model), []).append(call)
     for group in groups.values():
@@ -153,7 +153,7 @@ def _batches(calls: Sequence[Call]) -> Iterator[list[Call]]:
             yield group[start : start + _CALLS_PER_EVENT]
 
 
-def _record(log: Log, ledger: Ledger, prices: Prices, host: str, batch: Sequence[Call]) -> None:
+def _record(log: Log, ledger: Ledger, prices: Prices, host: str, batch: Sequence[ModelCall]) -> None:
     model, day = batch[0].model, batch[0].day
     grown: dict[str, Tokens] = {}
     added, usd = Tokens(), 0.0

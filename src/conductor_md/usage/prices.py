@@ -11,6 +11,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from conductor_md.hosts.usage import Tokens
 from conductor_md.project.cache import compiled, short_key
 from conductor_md.project.files import stamp, write_atomically
 from conductor_md.project.markdown import read_document
@@ -21,16 +22,6 @@ from conductor_md.project.tables import read_rows
 Rates = list[list[tuple[int, float]]]
 
 _COLUMNS = ("input", "output", "cache read", "cache write", "cache write 1h")
-
-
-class Tokens(NamedTuple):
-    """One model call. `input` leaves the cache out; `cache_write_1h` is a part of `cache_write`."""
-
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0
 
 
 class Price(NamedTuple):

@@ -13,7 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from conductor_md.governance.commands import inspect_command, load_command_policy
+from conductor_md.governance.commands import inspect_command
+from conductor_md.governance.shell.policy import load_command_policy
 from conductor_md.project.errors import Problem
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project

@@ -49,6 +49,11 @@ class Diff:
         self.old, self.new, self._snapshots, self._counts = old, new, snapshots, counts
 
     @classmethod
+    def since(cls, snapshots: Snapshots, old: str) -> "Diff":
+        """From the snapshot *old* to the present."""
+        return cls(snapshots, old, snapshots.take())
+
+    @classmethod
     def uncommitted(cls, snapshots: Snapshots, new: str, counts: Callable[[str], bool] = bool) -> "Diff":
         """From the user's last commit to *new*, for the files that `git status` lists."""
         prefix, objects = snapshots.ask("rev-parse", "--show-prefix", "--git-path", "objects").split("\n")[:2]

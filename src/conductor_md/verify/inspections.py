@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
+import tree_sitter
+
 from conductor_md.project.secrets import Secrets
 from conductor_md.verify.diff import Change, Diff
 
@@ -76,7 +78,6 @@ def _python_fault(data: bytes) -> str:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(data)
     except SyntaxError as error:
-        import tree_sitter
         import tree_sitter_python
 
         # The project's Python may be newer than this one, so a second parser has to agree.

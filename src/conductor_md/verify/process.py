@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from conductor_md.verify.snapshots import user_environment
 
 MAX_LOG_BYTES = 50_000_000
@@ -92,31 +94,18 @@ def summarise(output: str, keep: int = 8) -> str:
 
 
 def kill_tree(process: "subprocess.Popen[bytes]") -> None:
-    """End a process that leads its own session, and all that it started."""
-    running = process.poll() is None
-    if sys.platform == "win32":
-        if running:
-            subprocess.run(
-                ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False
-            )
-    else:
-        for pid in [*(_descendants(process.pid) if running else ()), -process.pid]:
-            with suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
+    """End a process and all that it started: its descendants, and its group if it leads one."""
+    if process.poll() is None:
+        # Test runners start workers in groups of their own, which a signal to the group would miss.
+        with suppress(psutil.Error):
+            root = psutil.Process(process.pid)
+            for each in (root, *root.children(recursive=True)):
+                with suppress(psutil.Error):
+                    each.kill()
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-
-
-def _descendants(pid: int) -> list[int]:
-    """Test runners start workers in groups of their own, which a signal to the group would miss."""
-    children: dict[int, list[int]] = {}
-    with suppress(OSError):
-        table = subprocess.run(["ps", "-A", "-o", "pid=", "-o", "ppid="], capture_output=True, check=False)
-        for child, parent in (map(int, line.split()) for line in table.stdout.splitlines()):
-            children.setdefault(parent, []).append(child)
-    found = [pid]
-    for parent in found:
-        found += children.pop(parent, [])
-    return found
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Everything under .conductor/ that can run, for the user to accept."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from conductor_md.project.files import read_text
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
-from conductor_md.project.trust import is_trusted
+from conductor_md.project.trust import distrust, is_trusted, trust
 from conductor_md.verify.policy import FILE, CheckPolicy
 from conductor_md.verify.promptfoo import ASSERTIONS_FILE, loaded_files
 
@@ -35,6 +36,12 @@ def runnables(project: Project, policy: CheckPolicy) -> list[Runnable]:
     files += [("executor commands", project.home / "governance/executors.md")]
     files += [("promptfoo assertions", project.home / ASSERTIONS_FILE)]
     return found + [whole_file(project, kind, path) for kind, path in files if path.exists()]
+
+
+def accept(project: Project, shown: Iterable[Runnable], *, revoke: bool = False) -> None:
+    for item in shown:
+        if not item.problem:
+            (distrust if revoke else trust)(project, item.text)
 
 
 def config_files(project: Project, config: str) -> list[Runnable]:

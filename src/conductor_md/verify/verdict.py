@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from conductor_md.governance.protected_paths import fits
-from conductor_md.session.state import Grant
+from conductor_md.session.state import Ending, Grant
 
 Outcome = Literal["passed", "failed", "timeout", "error", "missing", "untrusted", "unverified", "skipped"]
 NOT_RUN = "not run yet: "
@@ -31,12 +31,12 @@ class Verdict(NamedTuple):
     """The evidence about a task, which holds for the snapshot `tree` and no other.
 
     `status` is DONE, DONE_WITH_CONCERNS or FAILED, and `reasons` say why it is not DONE.
-    `drift` is CLEAN, SCOPE_CREEP or REQUIREMENTS_MISSING. `extra` are the changes outside the grant.
+    `extra` are the changes outside the grant.
     """
 
     task: str | None
-    status: str
-    drift: str
+    status: Ending
+    drift: Literal["CLEAN", "SCOPE_CREEP", "REQUIREMENTS_MISSING"]
     reasons: tuple[str, ...]
     results: tuple[Result, ...]
     criteria: tuple[Result, ...]

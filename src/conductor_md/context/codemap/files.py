@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, FileError, Problem, suggest
@@ -22,6 +22,13 @@ from conductor_md.project.tables import read_rows
 FILE = "business/CODE_MAP.md"
 KINDS = ("code", "test", "text", "name", "skip")
 MAX_FILES = 500_000
+
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+#: Each line of the .gitignore files that apply, after the length of its folder's path. The last one wins.
+_Ignores = list[tuple[int, "GitIgnoreSpec"]]
 
 
 class Kinds(NamedTuple):
@@ -69,15 +76,6 @@ def _parse(sources: Sequence[Path]) -> list[tuple[str, float, tuple[str, ...]]]:
     return rows
 
 
-class _Rule(NamedTuple):
-    """A line of the .gitignore in the folder whose path has `depth` characters."""
-
-    depth: int
-    glob: str
-    ignores: bool
-    folders_only: bool
-
-
 def list_files(project: Project, kinds: Kinds) -> list[str]:
     """Every file that git tracks or would track; without git, those that `walk` finds."""
     import subprocess
@@ -106,11 +104,13 @@ def walk(
 
     Starts no process and follows no link.
     """
-    skipped = [glob for kind, _, globs in kinds.rows if kind == "skip" for glob in globs]
-    queue = deque([("", [_Rule(0, glob, True, True) for glob in (".git", *skipped)])])
+    skipped = [".git", *(glob for kind, _, globs in kinds.rows if kind == "skip" for glob in globs)]
+    queue: deque[tuple[str, _Ignores]] = deque([("", [])])
     while queue and limit > 0:
         folder, rules = queue.popleft()
-        if folder and _ignored(folder[:-1], rules, is_folder=True):
+        if folder and (
+            any(fits(f"/{folder[:-1].lower()}", glob) for glob in skipped) or _ignored(folder, rules)
+        ):
             continue
         try:
             entries = sorted(os.scandir(os.path.join(root, folder)), key=lambda entry: entry.name)
@@ -119,23 +119,22 @@ def walk(
         limit -= len(entries) + 10  # opening a folder costs about as much as ten entries
         files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
         if ".gitignore" in files:
-            rules = [*rules, *_rules(root, folder)]
+            rules = [*rules, *_read_ignores(root, folder)]
         for name in filter(wanted, files):
-            if not _ignored(folder + name, rules, is_folder=False):
+            if not _ignored(folder + name, rules):
                 yield folder + name
         queue += [(f"{folder}{e.name}/", rules) for e in entries if e.is_dir(follow_symlinks=False)]
 
 
-def _ignored(path: str, rules: list[_Rule], *, is_folder: bool) -> bool:
-    lowered = f"/{path.lower()}"
-    for depth, glob, ignores, folders_only in reversed(rules):
-        if (is_folder or not folders_only) and fits(lowered[depth:], glob):
-            return ignores
-    return False
+def _ignored(path: str, rules: _Ignores) -> bool:
+    verdicts = (spec.check_file(path[start:]).include for start, spec in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _rules(root: Path, folder: str) -> Iterator[_Rule]:
+def _read_ignores(root: Path, folder: str) -> Iterator[tuple[int, "GitIgnoreSpec"]]:
+    from pathspec import GitIgnoreSpec
+
     with suppress(FileError):
-        for line in map(str.strip, read_text(root / folder / ".gitignore").splitlines()):
-            if line and line[0] != "#":
-                yield _Rule(len(folder), line.removeprefix("!"), line[0] != "!", line[-1] == "/")
+        for line in read_text(root / folder / ".gitignore").splitlines():
+            with suppress(ValueError, re.error):  # git too skips a line that is no pattern
+                yield len(folder), GitIgnoreSpec.from_lines([line])

@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 from conductor_md.context.codemap import store
 from conductor_md.context.codemap.files import list_files, load_kinds, may_read
-from conductor_md.context.codemap.imports import links
+from conductor_md.context.codemap.outline import links, outline
 from conductor_md.context.codemap.search import file_weights
-from conductor_md.context.codemap.syntax import outline
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from conductor_md.governance.shell.patterns import Arguments, expand_braces
+from conductor_md.project.cache import compiled
 from conductor_md.project.errors import Problem, suggest
 from conductor_md.project.markdown import Section, read_document, split_list
+from conductor_md.project.root import Project
 from conductor_md.project.tables import Row, read_rows
 
 Entry = dict[str, Any]
@@ -69,6 +71,11 @@ class CommandPolicy(NamedTuple):
     def valued(self, program: str, column: str = "options") -> list[str]:
         """The options of *program* that take a value; or those in the "folder" column."""
         return [option for entry in self.entries("options", program) for option in entry[column]]
+
+
+def load_command_policy(project: Project) -> CommandPolicy:
+    value, problem = compiled(project, "commands", project.layers("governance/commands.md"), parse_policy)
+    return CommandPolicy(value["rows"], value["index"], problem)
 
 
 def program_name(word: str) -> str:

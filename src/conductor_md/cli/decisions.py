@@ -1,0 +1,269 @@
+"""Commands for what only the user decides."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+from conductor_md.cli.options import (
+    IN_SESSION,
+    IN_TASK,
+    JSON,
+    action,
+    actions,
+    command,
+    confirmed,
+    flag,
+    one_of,
+    open_workspace,
+    option,
+    repeated,
+    signature,
+)
+from conductor_md.cli.output import describe_task, one_line, print_json, print_result, style
+from conductor_md.conductor import Conductor
+from conductor_md.governance.decision import GATES
+from conductor_md.project.errors import ConductorError, FileError
+from conductor_md.project.root import Project
+from conductor_md.project.settings import LEVELS, load_settings, set_level
+from conductor_md.tasks.approvals import Waiting
+
+
+@command(
+    option("id", nargs="?", help="a request from `conductor intervene`; optional if only one waits"),
+    *signature(),
+    JSON,
+)
+def run_approve(args: Namespace) -> int:
+    """Let one action or task through the gate that stopped it."""
+    item = Conductor(open_workspace(args)).approve(args.id, why=args.why, by=args.by)
+    return print_result(args.json, item, f"Approved {item.id}: {one_line(item.subject, 300)}")
+
+
+@command(
+    option("id", nargs="?", help="from `conductor intervene`; optional if only one request waits"),
+    *signature(),
+    JSON,
+)
+def run_deny(args: Namespace) -> int:
+    """Refuse a request or a proposal.
+
+    The agent is told the reason. To answer the blast-radius gate, say `--why split` or `--why rethink`.
+    """
+    item = Conductor(open_workspace(args)).deny(args.id, why=args.why, by=args.by)
+    return print_result(args.json, item, f"Refused {item.id}: {one_line(item.subject, 300)}")
+
+
+@command(JSON)
+def run_intervene(args: Namespace) -> int:
+    """List all that waits for you, and how to settle each."""
+    waiting = Conductor(open_workspace(args)).waiting()
+    if args.json:
+        print_json(waiting)
+    elif waiting:
+        _print_waiting(waiting)
+        print("\nRefuse a request or a proposal with `conductor deny ID --why REASON`.")
+    else:
+        print("Nothing waits for you.")
+    return 0
+
+
+@command(option("id", nargs="?", help="the proposal; without it, they are listed"), *signature(), JSON)
+def run_accept(args: Namespace) -> int:
+    """List proposals, or accept one.
+
+    A proposal adds a routing rule, adds to the knowledge in .conductor/business/, or widens a grant.
+    """
+    conductor = Conductor(open_workspace(args))
+    if args.id:
+        accepted = conductor.accept(args.id, why=args.why, by=args.by)
+        return print_result(args.json, accepted, f"Accepted {accepted.id}: {accepted.subject}")
+    proposals = [item for item in conductor.waiting() if item.kind == "proposal"]
+    if args.json or not proposals:
+        return print_result(args.json, proposals, "No proposal is waiting.")
+    _print_waiting(proposals)
+    return 0
+
+
+@command(
+    repeated("--role", "ID", "use this role instead"),
+    option("--mode", help="plan, ask, execute or review"),
+    option("--profile", metavar="NAME", help="apply this profile to the task"),
+    repeated("--gate", "NAME", f"lift a gate for the task ({', '.join(GATES)})"),
+    *signature(required=True),
+    *IN_TASK,
+)
+def run_override(args: Namespace) -> int:
+    """Change one task's role, mode or profile, or lift a gate."""
+    conductor = Conductor(open_workspace(args))
+    before = conductor.waiting()
+    task = conductor.override(
+        roles=args.role,
+        mode=args.mode,
+        profile=args.profile,
+        gates=args.gate,
+        task=args.task,
+        why=args.why,
+        by=args.by,
+    )
+    lines = [describe_task(task), *(f"Lifted for this task: {gate}" for gate in args.gate)]
+    lines += [f"Profile for this task: {task.profile}"] if args.profile else []
+    new = [item for item in conductor.waiting() if item.kind == "proposal" and item not in before]
+    lines += [f"Proposed: {item.subject}. Add the rule with `{item.command}`." for item in new]
+    return print_result(args.json, task, "\n".join(lines))
+
+
+@command(option("level", nargs="?", type=str.lower, choices=LEVELS), JSON)
+def run_level(args: Namespace) -> int:
+    """Show or set how much Conductor does in this project.
+
+    automatic: it picks roles and briefs the agent. on-request: it does so only when you ask for a role, a
+    mode or a workflow; gates and the budget still hold. off: it neither routes nor gates. The level is kept
+    in .conductor/settings.md. "conductor on request" in a chat sets it for that chat alone.
+    """
+    project = Project.find()
+    if not project.home.is_dir():
+        raise ConductorError("this project is not set up; run `conductor init` first")
+    if args.level:
+        set_level(project, args.level)
+    level = load_settings(project).level
+    if args.json:
+        print_json({"level": level})
+    else:
+        print(f"The project's level is {level}.")
+    return 0
+
+
+@command(flag("--off", help="end the pause, in every chat"), JSON)
+def run_pause(args: Namespace) -> int:
+    """Stop routing and gating in this worktree, or start again.
+
+    Conductor's own commands and files stay protected. "pause conductor" in a chat pauses that chat alone.
+    """
+    workspace = open_workspace(args)
+    if not workspace.project.home.is_dir():
+        raise ConductorError("this project is not set up, so there is nothing to pause")
+    workspace.pause(not args.off, everywhere=True)
+    if args.json:
+        print_json({"paused": workspace.is_paused()})
+    elif args.off and workspace.is_paused():
+        print("The pause is over, but the project's level is off. `conductor level automatic` turns it on.")
+    else:
+        print("Conductor is active." if args.off else "Paused. `conductor pause --off` turns it back on.")
+    return 0
+
+
+@command(
+    one_of(
+        flag("--yes", help="accept all without asking"), flag("--revoke", help="take back what you accepted")
+    ),
+    flag("--json", help="print JSON; accepts nothing without --yes"),
+)
+def run_trust(args: Namespace) -> int:
+    """Review and accept what .conductor/ may run.
+
+    Check commands, promptfoo files, Python tools and executor commands run only once you have accepted
+    them. The acceptance is kept outside the repository, and an edit to any of them ends it.
+    """
+    conductor = Conductor.load()
+    if (problem := conductor.workspace.check_policy.problem) and not args.revoke:
+        raise FileError(*problem[:4])
+    shown = conductor.runnables()
+    if args.revoke:
+        conductor.trust(shown, revoke=True)
+    elif not args.json:
+        for item in shown:
+            state = "accepted" if item.trusted else "refused" if item.problem else "NEW"
+            print(style(f"{state:9}{item.kind}, {_visible(item.source)}", "dim" if item.trusted else "bold"))
+            if not item.trusted or "\n" not in item.text:
+                for line in (item.problem or item.text).removesuffix("\n").split("\n"):
+                    print(" " * 9 + "| " + _visible(line.removesuffix("\r")))
+    new = [item for item in shown if not (item.trusted or item.problem or args.revoke)]
+    if new and (
+        args.yes or (not args.json and confirmed("Let these run on this machine, with your rights?"))
+    ):
+        conductor.trust(new)
+    now = conductor.runnables()
+    accepted = sum(item.trusted for item in now)
+    if args.json:
+        print_json(now)
+    else:
+        print(f"{accepted} of {len(now)} accepted." if now else "Nothing under .conductor/ can run.")
+    return int(accepted < len(now) and not args.revoke)
+
+
+def _visible(text: str) -> str:
+    """*text* with the characters that could hide a part of it spelt out."""
+    return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
+
+
+@command(
+    option("--task", metavar="ID", help="default: the task with the newest checkpoint"),
+    flag("--undo", help="reverse the last rollback"),
+    one_of(flag("--yes", help="do not ask"), flag("--dry-run", help="only show what it would do")),
+    flag("--json", help="print JSON; changes nothing without --yes"),
+)
+def run_rollback(args: Namespace) -> int:
+    """Put the files back as they were before a task.
+
+    It shows what it will do and asks first. Your branch, index and stash are left alone.
+    """
+    conductor = Conductor.load()
+    plan = conductor.plan_rollback(args.task, undo=args.undo)
+    needed = bool(plan.restored or plan.removed)
+    if not args.json:
+        text = " ".join(conductor.workspace.task(plan.task).text.split())[:60]
+        print(style(f"Back to before {'the rollback of ' * plan.undo}task {plan.task} ({text}):", "bold"))
+        for verb, paths in (("restore", plan.restored), ("remove", plan.removed), ("leave", plan.kept)):
+            for path in paths:
+                print(
+                    style(
+                        f"  {verb:8}{path}"
+                        + "  (no copy of it, or of what is in its place)" * (verb == "leave")
+                    )
+                )
+        print(
+            "Every edit to these since then goes, yours too." if needed else "There is nothing to put back."
+        )
+    done = needed and not args.dry_run and (args.yes or (not args.json and confirmed("Go ahead?")))
+    if done:
+        conductor.rollback(plan)
+    if args.json:
+        print_json({**plan._asdict(), "done": done})
+    elif done:
+        print("Done. `conductor rollback --undo` reverses it.")
+    return int(needed and not (done or args.dry_run))
+
+
+@command(
+    actions(
+        action(
+            "open",
+            "report an incident",
+            option("title", help="what is wrong"),
+            option("--severity", default="P1", help="P0, P1 (the default), P2 or P3"),
+            *IN_SESSION,
+        ),
+        action("resolve", "close an incident", option("id"), *signature(), *IN_SESSION),
+        action("list", "the open ones", *IN_SESSION),
+    )
+)
+def run_incident(args: Namespace) -> int:
+    """Open, list or resolve incidents; a P0 halts other work."""
+    conductor = Conductor(open_workspace(args))
+    if args.action == "open":
+        id = conductor.open_incident(args.title, severity=args.severity)
+        halt = " Other work is halted; a task that names this id goes on." * (args.severity.upper() == "P0")
+        return print_result(args.json, {"id": id}, f"Opened incident {id}.{halt}")
+    if args.action == "resolve":
+        resolved = conductor.resolve_incident(args.id, why=args.why, by=args.by)
+        return print_result(args.json, resolved, f"Resolved {resolved.id}: {resolved.subject}")
+    incidents = [item for item in conductor.waiting() if item.kind == "incident"]
+    if args.json or not incidents:
+        return print_result(args.json, incidents, "No incident is open.")
+    _print_waiting(incidents)
+    return 0
+
+
+def _print_waiting(waiting: Sequence[Waiting]) -> None:
+    for item in waiting:
+        print(f"{style(item.id, 'bold')}  {item.kind}: {style(one_line(item.subject, 300))}")
+        print(f"  {style(item.reason)}\n  {style(item.command, 'cyan')}")

@@ -1,0 +1,223 @@
+"""Commands that put Conductor into a project, check it there, and take it out."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from difflib import unified_diff
+
+from conductor_md.cli.decisions import run_trust
+from conductor_md.cli.options import JSON, command, confirmed, flag, open_workspace, option, repeated
+from conductor_md.cli.output import print_json, style, warn
+from conductor_md.conductor import Conductor
+from conductor_md.doctor import examine
+from conductor_md.hosts import HOSTS
+from conductor_md.hosts.base import Host
+from conductor_md.install import activation
+from conductor_md.install.activation import CHOICES
+from conductor_md.install.changes import Draft
+from conductor_md.install.host_files import named_hosts
+from conductor_md.project.embedding import MODEL, download_model
+from conductor_md.project.errors import ConductorError
+from conductor_md.project.root import Project
+from conductor_md.workspace import Workspace
+
+
+@command(
+    flag("-y", "--yes", help="ask nothing"),
+    repeated("--host", "NAME", f"{', '.join(HOSTS)}; default: those in use"),
+    option("--profile", metavar="NAME", help="the budget is enforced once one is chosen"),
+    option("--domain", metavar="NAME", help="adds its checklist and sensitive subjects"),
+    option("--scenario", metavar="NAME", help="favours some roles"),
+    flag("--fetch", help="fetch the role and workflow libraries"),
+    flag("--dry-run", help="show every line it would write, and stop"),
+    flag("--json", help="print JSON; writes nothing without --yes"),
+)
+def run_init(args: Namespace) -> int:
+    """Set Conductor up in this project and its IDE agents.
+
+    It reads the repository, shows what it will write, and asks. A second run adds only what is missing.
+    """
+    workspace = open_workspace(args, warn)
+    asks = sys.stdin.isatty() and not (args.yes or args.json or args.dry_run)
+    with activation.leaving_no_trace(workspace.project):
+        hosts, choices = _choose(workspace, args, asks=asks)
+        draft = activation.plan_setup(workspace, hosts, choices)
+    if not args.json:
+        print(style(f"Conductor for {', '.join(host.title for host in hosts)} in {workspace.root}", "bold"))
+        _show_draft(draft, lines=args.dry_run)
+    goes = not args.dry_run and (
+        args.yes or not draft.changes or (not args.json and confirmed("Write these?"))
+    )
+    notes = []
+    if goes:
+        activation.activate(workspace.project, draft)
+        notes = _finish(Conductor.load(workspace.root, progress=warn), fetch=args.fetch, asks=asks)
+        notes += [f"{host.title}: {host.next_step}." for host in hosts if draft.changes]
+    if args.json:
+        changes = [{"path": change.path, "action": change.action} for change in draft.changes]
+        names = [host.name for host in hosts]
+        print_json(
+            {"hosts": names, "changes": changes, "written": goes, "problems": draft.problems, "notes": notes}
+        )
+    elif goes:
+        done = "Conductor is set up. Commit these files." if draft.changes else "Nothing to change."
+        print(
+            style(done, "green"), *map(style, notes), "`conductor doctor` shows what is in force.", sep="\n"
+        )
+    return int(not goes and not args.dry_run)
+
+
+def _choose(workspace: Workspace, args: Namespace, *, asks: bool) -> tuple[list["Host"], dict[str, str]]:
+    choices = {
+        kind: activation.checked_choice(workspace, kind, name)
+        for kind in CHOICES
+        if (name := getattr(args, kind))
+    }
+    hosts = named_hosts(args.host) or activation.usual_hosts(workspace.project)
+    if asks and not (workspace.root / activation.SETTINGS).exists():
+        hosts = hosts if args.host else _ask_hosts(hosts)
+        choices = {kind: choices.get(kind) or _ask_choice(workspace, kind) for kind in CHOICES}
+    return hosts, choices
+
+
+def _finish(conductor: Conductor, *, fetch: bool, asks: bool) -> list[str]:
+    """Libraries, checks and caches. None of them can fail the setup; returns what is left to do."""
+    notes = []
+    try:
+        absent = [library.name for library in conductor.libraries() if not library.present]
+        if absent and not (fetch or (asks and confirmed(f"Fetch {' and '.join(absent)} with git?"))):
+            notes.append(f"The built-in roles work alone; `conductor init --fetch` adds {', '.join(absent)}.")
+            absent = []
+        for name in absent:
+            try:
+                activation.fetch_library(conductor, name)
+            except ConductorError as error:
+                notes.append(f"{name} was not fetched: {error}")
+        new = [item for item in conductor.runnables() if not item.trusted and not item.problem]
+        if new and asks:
+            run_trust.run(Namespace(yes=False, revoke=False, json=False))
+        elif new:
+            notes.append("The project's checks run once you have accepted them with `conductor trust`.")
+        activation.warm(conductor)
+    except ConductorError as error:
+        notes.append(f"Mend this: {error}")
+    return notes
+
+
+def _ask_hosts(usual: list[Host]) -> list[Host]:
+    default = ", ".join(host.name for host in usual)
+    answer = _ask("hosts", list(HOSTS), default, lambda text: named_hosts([text]))
+    return named_hosts([answer]) or usual
+
+
+def _ask_choice(workspace: Workspace, kind: str) -> str:
+    default = workspace.rules().profile if kind == "profile" else "none"
+    return activation.checked_choice(
+        workspace,
+        kind,
+        _ask(
+            kind,
+            activation.choices_for(workspace, kind),
+            default,
+            lambda text: activation.checked_choice(workspace, kind, text),
+        ),
+    )
+
+
+def _ask(subject: str, options: list[str], default: str, check: Callable[[str], object]) -> str:
+    while True:
+        try:
+            answer = (
+                input(style(f"{subject.capitalize()} ({', '.join(options)}) [{default}]: ")).strip()
+                or default
+            )
+            check(answer)
+            return answer
+        except EOFError:
+            raise ConductorError("nothing was done: the question got no answer") from None
+        except ConductorError as error:
+            warn(error)
+
+
+@command(JSON)
+def run_doctor(args: Namespace) -> int:
+    """Show what each host enforces and whether its hooks fire."""
+    report = examine(Project.find())
+    unwell = int(bool(report.problems or any(host.problems for host in report.hosts)))
+    if args.json:
+        print_json(report)
+        return unwell
+    for host in report.hosts:
+        fired = f"{', '.join(host.fired)}; last at {max(host.fired.values())}" if host.fired else ""
+        fired = fired or (
+            f"never, so nothing is in force yet: {host.next_step}" if host.next_step else "it has none"
+        )
+        print(style(host.host, "bold"))
+        print(f"  enforced     {', '.join(host.enforced) or 'nothing'}")
+        print(f"  only advised {', '.join(host.advised) or 'nothing'}")
+        print(f"  approval in  {host.approval}")
+        print(style(f"  hooks fired  {fired}", "yellow" * bool(host.next_step)))
+        for problem in host.problems:
+            print(style(f"  problem      {problem}", "red"))
+    if report.hosts and report.not_set_up:
+        print(f"Not set up: {', '.join(report.not_set_up)}. Add one with `conductor init --host NAME`.")
+    if report.paused:
+        print(style("Conductor is paused. `conductor pause --off` turns it back on.", "yellow"))
+    for problem in report.problems:
+        print(style(f"Problem: {problem}", "red"))
+    return unwell
+
+
+@command(
+    flag("-y", "--yes", help="ask nothing"),
+    flag("--purge", help="also delete .conductor/, with its rules and logs"),
+    flag("--dry-run", help="show every line it would remove, and stop"),
+    flag("--json", help="print JSON; changes nothing without --yes"),
+)
+def run_uninstall(args: Namespace) -> int:
+    """Take Conductor out of the IDE agents' files.
+
+    They are given back as they were, with your later edits. .conductor/ stays unless you pass --purge.
+    """
+    project = Project.find()
+    removal = activation.plan_removal(project)
+    draft, has_home = removal.draft, project.home.is_dir()
+    stuck = any(problem.severity == "error" for problem in draft.problems)
+    purge = args.purge and has_home and not stuck
+    if not args.json:
+        _show_draft(draft, lines=args.dry_run)
+        print(style("  remove .conductor/ and all in it\n" * purge), end="")
+    idle = not (draft.changes or purge)
+    goes = not args.dry_run and (args.yes or idle or (not args.json and confirmed("Go ahead?")))
+    if goes:
+        activation.deactivate(project, removal, purge=purge)
+    if args.json:
+        changes = [{"path": change.path, "action": change.action} for change in draft.changes]
+        print_json(
+            {"changes": changes, "written": goes, "purged": goes and purge, "problems": draft.problems}
+        )
+    elif goes and stuck:
+        print("Mend the files that were left alone, and run this again.")
+    elif goes:
+        kept = " .conductor/ is kept; --purge deletes it." * (has_home and not purge)
+        print(("Nothing to remove." if idle else "Conductor is uninstalled.") + kept)
+    return int(stuck or not (goes or args.dry_run))
+
+
+@command()
+def run_model(args: Namespace) -> int:
+    """Download the local model that --semantic uses."""
+    print(f"{MODEL} is in {download_model()}")
+    return 0
+
+
+def _show_draft(draft: Draft, *, lines: bool) -> None:
+    """Each file that changes, with its changed *lines* or without; and each that is left alone."""
+    for change in draft.changes:
+        print(style(f"  {change.action:7}{change.path}"))
+        old, new = ((text or "").encode(errors="replace").decode().splitlines() for text in change[1:])
+        for line in list(unified_diff(old, new, n=0))[2:] if lines else ():
+            if not line.startswith("@@"):
+                print(style(f"      {line}", "green" if line.startswith("+") else "red"))
+    for problem in draft.problems:
+        warn(problem)

@@ -1,1 +1,0 @@
-"""The public `Conductor` object, a file for each group of uses."""

@@ -1,1 +1,0 @@
-"""The session report: one page of HTML, with no script and no network use."""

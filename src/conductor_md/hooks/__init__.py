@@ -1,0 +1,204 @@
+"""`conductor hook HOST EVENT`: one JSON payload in, at most one JSON reply out.
+
+Hosts read exit codes in different ways, so this exits 0 whatever happens. The one exception is 2 with
+a reason on stderr, which every host obeys, to stop a tool when Conductor fails under a strict profile.
+
+This is the entry point of a process that starts for every prompt and tool call, so it imports the code
+for an event only once that event has work to do.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from conductor_md.hooks.markers import Markers
+from conductor_md.hosts import DIALECTS, caller, claude
+from conductor_md.hosts.base import EVENTS, Dialect, Reply
+from conductor_md.hosts.payloads import Call, read_call
+from conductor_md.hosts.usage import Json
+from conductor_md.project.errors import ConductorError
+from conductor_md.project.root import Project
+
+if TYPE_CHECKING:
+    from conductor_md.workspace import Workspace
+
+MAX_BYTES = 50_000_000
+REPLAY_SECONDS = 2
+
+
+class _EventProject(Project):
+    """A project for one event, which checks each of its local folders only once."""
+
+    @cached_property
+    def _checked(self) -> dict[str, Path]:
+        return {}
+
+    @cached_property
+    def home(self) -> Path:
+        return super().home
+
+    def local_dir(self, name: str) -> Path:
+        if name not in self._checked:
+            self._checked[name] = super().local_dir(name)
+        return self._checked[name]
+
+
+def main(arguments: Sequence[str]) -> int:
+    if len(arguments) != 2 or arguments[0] not in DIALECTS or arguments[1] not in EVENTS:
+        usage = f"usage: conductor hook {{{','.join(DIALECTS)}}} {{{','.join(EVENTS)}}}"
+        print(usage, file=sys.stderr)
+        return 2 if len(arguments) != 2 else 0  # a teammate's newer release may know more hosts
+    named, event = arguments
+    dialect, call = DIALECTS[named], None
+    try:
+        payload = _read_payload()
+        dialect, call = caller(named, payload), read_call(payload)
+        call = call._replace(transcript=call.transcript or dialect.transcript(call.session))
+        project = _project(call)
+        can_ask = dialect.asks(payload)
+        reply = _answer(_EventProject(*project), named, dialect, event, call, can_ask) if project else Reply()
+    except Exception as error:  # noqa: BLE001 - a crash would block one host and pass unseen in another
+        cause = str(error) if isinstance(error, ConductorError) else f"{type(error).__name__}: {error}"
+        warning = f"[Conductor] failed: {cause[:500]}. Run `conductor doctor`."
+        if event == "tool" and _must_stop(call):
+            print(f"{warning} Until then, this profile stops tools that change things.", file=sys.stderr)
+            return 2
+        print(warning, file=sys.stderr)
+        reply = Reply("" if event == "tool" else f"Tell the user: {warning}", warning)
+    if answer := dialect.render(event, reply if event in dialect.injects else reply._replace(context="")):
+        print(json.dumps(answer))
+    return 0
+
+
+def _read_payload() -> Json:
+    data = sys.stdin.buffer.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ConductorError(f"the host's payload has over {MAX_BYTES:,} bytes")
+    with suppress(ValueError):
+        if isinstance(payload := json.loads(data.decode("utf-8-sig", "replace")), dict):
+            return payload
+    raise ConductorError("the host's payload is not a JSON object")
+
+
+def _project(call: Call | None) -> Project | None:
+    """The project whose hook this is, or its worktree that the agent is in. No `cd` lifts a gate."""
+    own = Project.find()
+    visited = Project.find(call.cwd) if call and os.path.isdir(call.cwd) else own
+    if not own.home.is_dir():
+        return visited if visited.home.is_dir() else None
+    is_worktree = visited != own and visited.home.is_dir() and own.common_git_dir is not None
+    return visited if is_worktree and visited.common_git_dir == own.common_git_dir else own
+
+
+def _answer(project: Project, named: str, dialect: Dialect, event: str, call: Call, can_ask: bool) -> Reply:
+    markers, host = Markers(project), dialect.name
+    borrowed = named == claude.HOST.name != host
+    if borrowed and (markers.fired(host, "prompt") or (0, None))[1] == call.session:
+        return Reply()  # this host's own hooks are at work in this session
+    if os.environ.get("CONDUCTOR_TASK"):  # a workflow's step: its runner starts, meters and ends the task
+        if event not in ("tool", "ran"):
+            return Reply()
+        call = call._replace(session=os.environ.get("CONDUCTOR_SESSION", ""), transcript="")
+    if event == "prompt" and dialect.replays_stop and _replays_stop(project, host, call):
+        return Reply()
+    reply = Reply()
+    if _has_work(event, call, markers):
+        from conductor_md.workspace import Options, Workspace
+
+        workspace = Workspace(project, Options(session=call.session or None))
+        with workspace.log.store.synced_once():
+            if event in ("tool", "ran"):
+                reply = _tool_event(event, workspace, dialect, call, can_ask)
+            else:
+                reply = _chat_event(event, workspace, dialect, call)
+    markers.mark_fired(host, event, "" if borrowed else call.session)
+    return reply
+
+
+def _has_work(event: str, call: Call, markers: Markers) -> bool:
+    if event == "ran":
+        return call.accepts_plan or markers.was_asked(call)
+    return event != "tool" or bool(call.command or call.writes or call.relays)
+
+
+def _tool_event(event: str, workspace: "Workspace", dialect: Dialect, call: Call, can_ask: bool) -> Reply:
+    from conductor_md.hooks.tool import after_tool, before_tool, loaded_role
+
+    if event == "ran":
+        after_tool(workspace, dialect, call)
+        if call.accepts_plan:
+            from conductor_md.tasks.roles import accept_plan
+
+            accept_plan(workspace, dialect.name)
+        return Reply()
+    reply = before_tool(workspace, dialect, call, can_ask=can_ask)
+    if not reply.objection and (name := loaded_role(call.command)) and not workspace.is_paused():
+        from conductor_md.tasks.roles import follow_pick
+
+        follow_pick(workspace, name)
+    return reply
+
+
+def _chat_event(event: str, workspace: "Workspace", dialect: Dialect, call: Call) -> Reply:
+    if event == "stop":
+        from conductor_md.hooks.stop import on_stop
+
+        return on_stop(workspace, dialect, call)
+    from conductor_md.tasks.conversation import Conversation
+
+    conversation = Conversation(workspace, dialect, partial(_open_runs, workspace))
+    if event == "prompt":
+        return conversation.on_prompt(call)
+    from conductor_md.context.codemap import refresh
+
+    if (event == "start" or call.with_prompt) and not workspace.is_paused():
+        refresh.refresh_detached(workspace.project)
+    return conversation.greet() if call.with_prompt else conversation.on_start(restore=event == "start")
+
+
+def _open_runs(workspace: "Workspace") -> dict[str, list[str]]:
+    """The steps that are left in each workflow run under way."""
+    if not workspace.log.across("run_started", last=1):
+        return {}
+    from conductor_md.runner.runs import load_runs
+
+    return {run.id: run.steps_left() for run in load_runs(workspace)}
+
+
+def _replays_stop(project: Project, host: str, call: Call) -> bool:
+    """Whether this prompt is the reason that another tool's stop hook gave. Only its timing shows that."""
+    ended, session = Markers(project).fired(host, "stop") or (0, "")
+    if session not in (call.session, "") or time.time() - ended > REPLAY_SECONDS:
+        return False
+    from conductor_md.install.host_settings import has_foreign_stop_hook
+
+    return has_foreign_stop_hook(project.root, host)
+
+
+def _must_stop(call: Call | None) -> bool:
+    """Whether the profile stops this tool when Conductor fails. Each step may be what is broken."""
+    project = _project(call)
+    if project is None or (call and not (call.command or call.writes)):
+        return False
+    with suppress(Exception):
+        from conductor_md.governance.commands import inspect_command
+        from conductor_md.governance.shell.policy import load_command_policy
+
+        command = call.command if call and not call.writes else None
+        if command and not inspect_command(command, load_command_policy(project)).changes:
+            return False
+    with suppress(Exception):
+        from conductor_md.governance.policy import load_rules
+        from conductor_md.project.settings import load_settings
+
+        return load_rules(project, load_settings(project)).stop_on_error
+    with suppress(OSError):
+        lines = (project.home / "settings.md").read_bytes().lower().splitlines()
+        return any(line.startswith(b"profile") and b"strict" in line for line in lines)
+    return False

@@ -1,0 +1,72 @@
+"""The hooks around a tool call: put it to the gates, and their decision into words."""
+
+import os
+import re
+from contextlib import suppress
+
+from conductor_md.governance.decision import Decision
+from conductor_md.hooks.markers import Markers
+from conductor_md.hosts.base import Dialect, Reply
+from conductor_md.hosts.payloads import Call
+from conductor_md.project.errors import ConductorError
+from conductor_md.tasks import actions, approvals
+from conductor_md.tasks.chat import MARK, Chat
+from conductor_md.usage.meter import meter
+from conductor_md.workspace import Workspace
+
+_LOADS = r"""(?m)conductor(?:[-_]md)?["']? +(?:role|show) +["']?([\w./-]+)["']? *(?:$|[;&|]|--|\d?>)"""
+
+
+def before_tool(workspace: Workspace, dialect: Dialect, call: Call, *, can_ask: bool) -> Reply:
+    """With *can_ask*, the host puts an action that needs confirmation to the user itself."""
+    project = workspace.project
+    if call.relays and (order := Chat(project).order(call.relays)) and len(order.words) < 3:
+        return Reply(objection=Chat(project)("relayed order"))
+    if not (call.command or call.writes) or (workspace.is_paused() and not _is_protected(workspace, call)):
+        return Reply()
+    meter(workspace.log, dialect.name, call.transcript)
+    decision = _gate(workspace, call)
+    if decision.allowed:
+        return Reply(f"{MARK} {decision.reason}" if decision.decision == "notice" else "")
+    ask = can_ask and decision.decision == "confirm"
+    piece = "stopped" if not decision.request else "asking" if ask else "waiting"
+    if piece == "waiting" and decision.gate == "authority" and workspace.log.is_discussing():
+        piece = "read-only"
+    if ask and decision.request:
+        Markers(project).mark_asked(call, decision.request)
+    chat = Chat(project)
+    objection = chat(piece, reason=chat.respelt(decision.reason), id=decision.request or "")
+    return Reply(objection=objection, ask=ask)
+
+
+def after_tool(workspace: Workspace, dialect: Dialect, call: Call) -> None:
+    """If the user let *call* run in the host's own prompt, record the approval and that this used it."""
+    if (request := Markers(workspace.project).take_asked(call)) and not call.failed:
+        with suppress(ConductorError):  # settled some other way since
+            approvals.approve(workspace, request, why=f"in the permission prompt of {dialect.name}")
+            _gate(workspace, call)
+
+
+def loaded_role(command: str) -> str:
+    """The name after `conductor role` or `conductor show` in *command*, if it has one."""
+    found = "conductor" in command and re.search(_LOADS, command[:1000])
+    return found[1] if found else ""
+
+
+def _gate(workspace: Workspace, call: Call) -> Decision:
+    return actions.gate(
+        workspace,
+        call.command or None,
+        writes=call.writes,
+        cwd=os.path.join(call.cwd, call.folder),
+        task=os.environ.get("CONDUCTOR_TASK"),
+        call=call.id or None,
+        text=call.text,
+    )
+
+
+def _is_protected(workspace: Workspace, call: Call) -> bool:
+    """A pause lifts the gates on the work, not those on Conductor's own commands and files."""
+    cwd = workspace.root / call.cwd / call.folder
+    action = actions.describe(workspace, call.command or None, list(call.writes), cwd)
+    return any(hit.gate == "protected" for hit in action.hits) or any(p.protected for p in action.places)

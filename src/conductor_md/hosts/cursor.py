@@ -1,0 +1,49 @@
+"""Cursor."""
+
+from conductor_md.hosts import claude, copilot
+from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Mcp, Reply
+from conductor_md.hosts.usage import Json
+
+_EVENTS = {"sessionStart": "start", "beforeSubmitPrompt": "prompt", "preToolUse": "tool"}
+_EVENTS |= {"beforeShellExecution": "tool", "afterShellExecution": "ran", "stop": "stop"}
+
+
+def _render(event: str, reply: Reply) -> Json:
+    if event == "prompt" and (said := reply.objection or reply.warning):
+        return {"continue": not reply.objection, "user_message": said}
+    if reply.objection and event == "tool":
+        told = dict.fromkeys(("user_message", "agent_message"), reply.objection)
+        return {"permission": "ask" if reply.ask else "deny", **told}
+    if reply.objection:
+        return {"followup_message": reply.objection}
+    return {"additional_context": reply.context} if reply.context else {}
+
+
+def _entry(command: HookCommand) -> Json:
+    # It can ask the user only from its shell event, so its tool event takes the rest.
+    matcher = {"matcher": "Write|Edit|Delete"} if command.event == "preToolUse" else {}
+    return {"command": command.portable, "timeout": command.seconds, **matcher}
+
+
+_DIALECT = Dialect(
+    "cursor",
+    _render,
+    ("start",),
+    asks=lambda payload: payload.get("hook_event_name") == "beforeShellExecution",
+    is_caller=lambda _named, payload: "cursor_version" in payload,
+    replays_stop=True,
+)
+HOST = Host(
+    "cursor",
+    "Cursor",
+    signs=(".cursor", ".cursorrules"),
+    instructions=".cursor/rules/conductor.mdc",
+    next_step="trust the workspace, enable the MCP server `conductor` and start a new chat",
+    variables=("CURSOR_AGENT", "CURSOR_TRACE_ID"),
+    header="---\ndescription: Conductor routes and gates tasks\nalwaysApply: true\n---\n",
+    hooks=Hooks(
+        ".cursor/hooks.json", _EVENTS, _entry, versioned=True, also_runs=(claude.SETTINGS, copilot.HOOK_FILES)
+    ),
+    dialects=(_DIALECT,),
+    mcp=Mcp(".cursor/mcp.json", "mcpServers"),
+)

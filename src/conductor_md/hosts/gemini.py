@@ -1,0 +1,73 @@
+"""Gemini CLI."""
+
+from conductor_md.hosts import claude
+from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Reply, all_tools_but
+from conductor_md.hosts.usage import (
+    Json,
+    ModelCall,
+    Stream,
+    UsageLog,
+    call_line,
+    less_cache,
+    model_call,
+    token_counts,
+)
+
+_EVENTS = {"SessionStart": "start", "BeforeAgent": "prompt", "BeforeTool": "tool", "AfterAgent": "stop"}
+_READING_TOOLS = ("read_file", "read_many_files", "list_directory", "glob", "grep_search", "web_fetch")
+
+
+def _render(event: str, reply: Reply) -> Json:
+    if reply.objection and event == "tool":
+        return {"decision": "deny", "reason": reply.objection}
+    answer = claude.render(event, reply)
+    if event == "prompt" and "hookSpecificOutput" in answer:
+        answer["hookSpecificOutput"]["hookEventName"] = "BeforeAgent"
+    return answer
+
+
+def _entry(command: HookCommand) -> Json:
+    handler: Json = {"name": "conductor", "type": "command", "command": command.portable}
+    handler["timeout"] = command.seconds * 1000
+    return (all_tools_but(*_READING_TOOLS) if command.event == "BeforeTool" else {}) | {"hooks": [handler]}
+
+
+def _read_usage(line: Json, _notes: Json) -> ModelCall | None:
+    if line["type"] != "gemini":
+        return None
+    prompt, tool, output, thoughts, cached = token_counts(
+        line["tokens"], "input", "tool", "output", "thoughts", "cached"
+    )
+    return model_call(line, line.get("id"), line, less_cache(prompt + tool, output + thoughts, cached, 0))
+
+
+def _read_event(stream: Stream, event: Json) -> str:
+    if event["type"] == "message" and event["role"] == "assistant":
+        stream.result += event["content"]
+        return str(event["content"])
+    if event["type"] == "tool_use":
+        stream.result = ""  # the result is what it says after its last call
+        return call_line(event["tool_name"], event["parameters"])
+    if event["type"] == "result":
+        stream.error = event.get("error", {}).get("message", "")
+        for model, used in event["stats"]["models"].items():
+            # The total is the only figure that includes the thoughts.
+            output = used["total_tokens"] - used["input_tokens"]
+            stream.count(model, used["input_tokens"], output, used["cached"])
+    return ""
+
+
+HOST = Host(
+    "gemini",
+    "Gemini CLI",
+    signs=("GEMINI.md", ".gemini"),
+    instructions="GEMINI.md",
+    next_step="restart it in the project's root folder, and trust the folder",
+    variables=("GEMINI_CLI",),
+    aliases=("gemini-cli",),
+    hooks=Hooks(".gemini/settings.json", _EVENTS, _entry),
+    # Its PreCompress hook fires before every model call, whether or not anything is compressed.
+    dialects=(Dialect("gemini", _render, ("start", "prompt"), replays_stop=True, hides_compaction=True),),
+    usage=UsageLog((b'"tokens"',), _read_usage),
+    stream=_read_event,
+)

@@ -1,0 +1,1 @@
+"""Writing Conductor into a project and its hosts' files, and taking it out again."""

@@ -1,0 +1,54 @@
+"""The committed script that starts Conductor, and this machine's record of where Conductor is."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from conductor_md.install.changes import seal
+from conductor_md.project.root import LAUNCHER, Project, user_dir
+
+WINDOWS_LAUNCHER = "@git -c \"alias.conductor=!sh '%~dp0conductor'\" conductor %*\n"
+_SEAL = "# conductor:launcher "
+
+
+def posix_command(arguments: Sequence[str], start: str = "") -> str:
+    """A hook command that looks upwards, within the repository, from the folder in the variable *start*."""
+    begin = f'cd "${{{start}:-.}}"; ' if start else ""
+    search = "until [ -f $0 ]; do [ -d .git -o . -ef .. ] && exit 0; cd .. || exit 0; done; . $0"
+    return f"sh -c '{begin}{search}' {LAUNCHER} {' '.join(arguments)}"
+
+
+def portable_words(arguments: Sequence[str], prefix: str) -> list[str]:
+    """A command for any system: git runs an alias with its own shell, from the top of the worktree."""
+    path = f"'{prefix}{LAUNCHER}'" if prefix else LAUNCHER
+    return ["git", "-c", f"alias.conductor=!test ! -f {path} || sh {path}", "conductor", *arguments]
+
+
+def portable_command(arguments: Sequence[str], prefix: str) -> str:
+    """`portable_words` as sh, cmd and PowerShell all read it."""
+    return " ".join(f'"{word}"' if " " in word else word for word in portable_words(arguments, prefix))
+
+
+def launcher_text(existing: str | None) -> str:
+    """This release's launcher, unless the *existing* one was edited."""
+    if existing is not None:
+        mark, _, body = existing.partition(_SEAL)[2].partition("\n")
+        if mark.strip() != seal(body):
+            return existing
+    template = Path(__file__).with_name("launcher.sh").read_text(encoding="utf-8")
+    return template.replace("{seal}", seal(template.partition("{seal}")[2]))
+
+
+def record_path(project: Project) -> Path:
+    if git := project.common_git_dir:
+        return git / "conductor" / "python"
+    if sys.platform == "win32" and not os.environ.get("XDG_STATE_HOME"):  # as the launcher spells it
+        return Path.home() / ".local/state/conductor-md/python"
+    return user_dir("state") / "python"
+
+
+def record_text() -> bytes:
+    """The running interpreter and the script that starts this copy of the package."""
+    paths = (Path(sys.executable), Path(__file__).resolve().parents[1] / "hosts/launch_conductor.py")
+    return os.fsencode("format: 1\n" + "".join(f"{path.as_posix()}\n" for path in paths))

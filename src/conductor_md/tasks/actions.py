@@ -1,0 +1,104 @@
+"""Deciding one tool action, for hooks and the workflow runner alike."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from conductor_md.governance.action_gates import Action, Facts, awaiting_approver, objections
+from conductor_md.governance.commands import inspect_command
+from conductor_md.governance.decision import Decision, combined
+from conductor_md.governance.protected_paths import expand, locate
+from conductor_md.governance.shell.writes import is_disposable
+from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.files import read_start
+from conductor_md.tasks.approvals import refer, refer_task
+from conductor_md.tasks.checkpoints import checkpoint
+from conductor_md.workspace import Workspace
+
+FILES_COMPARED, COMPARED_CHARS = 10, 500_000
+
+
+def gate(
+    workspace: Workspace,
+    command: str | None = None,
+    *,
+    writes: Iterable[str | os.PathLike[str]] = (),
+    cwd: str | os.PathLike[str] | None = None,
+    task: str | None = None,
+    call: str | None = None,
+    dry_run: bool = False,
+    text: str = "",
+) -> Decision:
+    """`Conductor.gate` describes the arguments."""
+    log = workspace.log
+    current = workspace.task(task) if task else log.task()
+    rules = workspace.rules(current.profile if current else None)
+    folder, paths = workspace.root / (cwd or ""), [os.fspath(path) for path in writes]
+    action = describe(workspace, command, paths, folder)
+    if text and rules.questions != "off":
+        action = action._replace(lines=_new_lines(workspace, text, action.files))
+    ended = None if current else log.task(log.state().get("task"))
+    found = objections(rules, action, Facts(current, ended, log.spend(), log.open("incident")))
+    problems = [*rules.problems, *filter(None, [workspace.command_policy.problem if command else None])]
+    decision = combined([*found, *(Decision("policy", "notice", _warning(p)) for p in problems)])
+    if not decision.allowed:
+        shown = command or "write " + ", ".join(place.path for place in action.places)
+        identity = (
+            command,
+            [place.path for place in action.places],
+            command and os.path.realpath(folder),
+        )
+        decision = refer(workspace, found, shown, identity, current, call=call, dry_run=dry_run)
+    if not dry_run:
+        log.touch()
+        if current and action.changes and decision.decision != "deny":
+            checkpoint(workspace, current.id)
+        if decision.allowed and current and (new := sorted(set(action.files) - set(current.written))):
+            log.of(current.session).append("files_written", {"task": current.id, "paths": new})
+    return decision
+
+
+def answer(
+    workspace: Workspace, *, need: str, risk: str, owner: str, approver: str = "", task: str | None = None
+) -> Decision:
+    current = workspace.task(task)
+    strict = workspace.rules(current.profile).questions == "approver"
+    answers = {"need": need, "risk": risk, "owner": owner, "approver": approver}
+    answers = {name: " ".join(text.split()) for name, text in answers.items()}
+    for name, text in answers.items():
+        if not any(map(str.isalnum, text)) and (strict or name != "approver"):
+            raise ConductorError(f"the answer for --{name} is missing")
+    workspace.log.of(current.session).append("questions_answered", {"task": current.id, "answers": answers})
+    if strict:
+        return refer_task(workspace, current, [awaiting_approver(answers)])
+    return Decision("questions", "allow", "The three questions are answered.")
+
+
+def describe(workspace: Workspace, command: str | None, paths: list[str], cwd: Path) -> Action:
+    """What running *command*, or writing *paths*, would touch."""
+    hits, changes, disposable = [], False, set()
+    if any(not path or "\0" in path for path in paths):
+        raise ConductorError("a path to write is empty or holds a NUL character")
+    places = locate(workspace.project, workspace.rules(), cwd, paths)
+    if command:
+        findings = inspect_command(command, workspace.command_policy, cwd)
+        for gate, found in (("protected", findings.protected), ("destructive", findings.destructive)):
+            hits += [Decision(gate, hit.decision, hit.reason) for hit in found]
+        named = locate(
+            workspace.project, workspace.rules(), cwd, expand(cwd, findings.writes), guess_folders=True
+        )
+        places, changes = places + named, findings.changes
+        disposable = {p.path for p in named if is_disposable(p.path, "", "", workspace.command_policy)}
+    action = Action(places, hits, changes, disposable, command=command or "")
+    return action._replace(changes=changes or bool(action.writes))
+
+
+def _new_lines(workspace: Workspace, text: str, files: Sequence[str]) -> list[str]:
+    """The lines of *text* that *files* do not have yet."""
+    texts = (read_start(workspace.root / name, COMPARED_CHARS) for name in files[:FILES_COMPARED])
+    old = {line.strip() for each in texts for line in each.split("\n")}
+    return [line for line in map(str.strip, text[:COMPARED_CHARS].split("\n")) if line and line not in old]
+
+
+def _warning(problem: Problem) -> str:
+    return f"Policy error at {problem}. The last valid policy applies."

@@ -1,0 +1,1 @@
+"""Tuning routing without code, and finding mistakes in a project's Markdown."""

@@ -1,0 +1,77 @@
+"""Mistakes in a project's Markdown, also those that only make a file mean less than its author meant."""
+
+from collections.abc import Iterator
+
+from conductor_md.context.codemap.files import load_kinds
+from conductor_md.context.knowledge import Knowledge
+from conductor_md.context.memory import load_records
+from conductor_md.planning import Planner
+from conductor_md.project.errors import Problem, suggest
+from conductor_md.registry.cards import OWN
+from conductor_md.registry.fallbacks import GENERALIST, USER, Fallbacks
+from conductor_md.registry.model import PROJECT
+from conductor_md.registry.registry import Member, Registry
+from conductor_md.tasks.evidence import check_problems
+from conductor_md.usage.prices import Prices
+
+
+def lint(planner: Planner) -> tuple[Problem, ...]:
+    workspace, registry, tables = planner.workspace, planner.registry, planner.tables()
+    project, fallbacks = workspace.project, Fallbacks(registry)
+    wanted = [name for rule in tables.rules for name in rule.context]
+    capabilities = sorted({name for role in registry.roles.active for name in role.capabilities})
+    found = (
+        *project.links_out(),
+        *registry.problems,
+        *(p for role in registry.roles.by_id.values() for p in _role_problems(role, registry, fallbacks)),
+        *card_problems(registry),
+        *tables.rule_problems,
+        *tables.lesson_problems,
+        *planner.router().problems,
+        *Knowledge(project).problems(wanted, capabilities),
+        *load_records(project)[1],
+        load_kinds(project).problem,
+        *workspace.policy_problems(),
+        *check_problems(workspace),
+        Prices(project).problem,
+        planner.say.problem,
+    )
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def card_problems(registry: Registry) -> Iterator[Problem]:
+    known = registry.cards.capabilities
+    members = (*registry.roles.by_id.values(), *registry.workflows.by_id.values())
+    used = {card.number for member in members for card in member.cards}
+    for card in registry.cards.entries:
+        for name in filter(None, (*card.capabilities, card.family, card.fallback)):
+            if name not in known and name != GENERALIST:
+                yield Problem(card.path, card.line, f"unknown capability {name!r}", suggest(name, known))
+        if card.deck == OWN and card.number not in used and card.id != "no-workflow":
+            roster = registry.workflows if card.is_workflow else registry.roles
+            cause, remedy = roster.complaint(card.id)
+            if not card.is_workflow and registry.workflows.find(card.id):
+                remedy = "cards for workflows go in a file called workflows.md"
+            elif found := roster.find(card.id):
+                cause, remedy = f"the heading {card.id!r} is no id", f"write `## {found[0].id}`"
+            yield Problem(card.path, card.line, cause, remedy)
+
+
+def _role_problems(role: Member, registry: Registry, fallbacks: Fallbacks) -> Iterator[Problem]:
+    def at(key: str, cause: str, remedy: str, severity: str = "error") -> Problem:
+        path = role.library.source.folder / role.item.file
+        return Problem(str(path), role.library.line(role.item, key), cause, remedy, severity)
+
+    known = registry.cards.capabilities
+    for name in role.item.capabilities:
+        if name not in known:
+            yield at("capabilities", f"unknown capability {name!r}", suggest(name, known), "warning")
+    for name in role.item.fallback:
+        if name.lower() != USER and not fallbacks.meant(role, name):
+            yield at("fallback", *registry.roles.complaint(name))
+    if role.item.fallback and fallbacks.loops(role):
+        yield at(
+            "fallback", "the fallbacks lead back to this role", "end the chain at a generalist or `user`"
+        )
+    if not role.item.description and role.library.source.name == PROJECT:
+        yield at("name", "the role has no description", "add one; routing reads it", "warning")
