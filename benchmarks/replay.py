@@ -2,7 +2,7 @@
 
     python benchmarks/replay.py [LIBRARIES] [--part held-out|training|all] [--misses]
 
-LIBRARIES holds agency-agents and gstack; without it the kit is alone. docs/conversations.md has the figures.
+LIBRARIES holds agency-agents and gstack; without it the kit is alone. docs/benchmarks.md has the figures.
 """
 
 import argparse

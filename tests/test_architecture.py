@@ -20,7 +20,10 @@ TASK = "add rate limiting to the login API"
 
 
 def modules_of_a_warm(*arguments, **payload):
-    script = "import sys; from conductor_md.cli import main; main(); print(*sys.modules, file=sys.stderr)"
+    script = (
+        "import sys; before = set(sys.modules); from conductor_md.cli import main; main();"
+        "print(*set(sys.modules) - before, file=sys.stderr)"
+    )
     for id in "123":
         stdin = json.dumps({"session_id": id, **payload})
         command = [sys.executable, "-c", script, *arguments]

@@ -4,6 +4,7 @@ A command is a function `run_NAME` in the module that `COMMANDS` names, and its 
 This entry point imports only the module that is asked for.
 """
 
+import gc
 import io
 import os
 import sys
@@ -42,9 +43,8 @@ _MODULES = {name: module for module, (_, names) in COMMANDS.items() for name in 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code: 2 for a mistake the user can mend."""
     arguments = list(sys.argv[1:] if argv is None else argv)
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper) and argv is None:
-            stream.reconfigure(encoding="utf-8-sig" if stream is sys.stdin else "utf-8", errors="replace")
+    if argv is None:
+        _set_up_process()
     if arguments[:1] == ["hook"] and len(arguments) > 1 and not arguments[1].startswith("-"):
         # Runs before every tool call, so it skips argparse.
         from conductor_md.hooks import main as hook
@@ -90,6 +90,14 @@ def groups() -> dict[str, list[str]]:
     for title, names in COMMANDS.values():
         found.setdefault(title, []).extend(name for name in names.split() if name not in DAILY)
     return found
+
+
+def _set_up_process() -> None:
+    # By default a tenth of a hook's time goes to looking for garbage among freshly imported modules.
+    gc.set_threshold(100_000)
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8-sig" if stream is sys.stdin else "utf-8", errors="replace")
 
 
 def _agent_command(root: str) -> str:

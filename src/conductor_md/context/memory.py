@@ -11,11 +11,10 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from conductor_md.context.codemap.files import fits
 from conductor_md.context.knowledge import read_all
 from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.markdown import parse_document, split_list
-from conductor_md.project.paths import inside
+from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
 from conductor_md.project.words import relevance, subject, terms
 from conductor_md.session.log import Log
@@ -132,7 +131,7 @@ def _score(
 def _touches(memory: Memory, files: Sequence[str]) -> bool:
     if not memory.is_decision:
         return any(file in memory.paths for file in files)
-    return any(fits(f"/{file.lower()}", glob) for glob in memory.paths for file in files)
+    return any(matches(file, memory.paths) for file in files)
 
 
 def _outcomes(log: Log, fragments: Sequence[str], seen: str) -> Iterator[Memory]:

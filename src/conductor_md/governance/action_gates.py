@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from conductor_md.governance.decision import TASK_KEYS, Decision, standing
 from conductor_md.governance.policy import Rules
-from conductor_md.governance.protected_paths import Place, fits
+from conductor_md.governance.protected_paths import Place
 from conductor_md.governance.sensitivity import TYPO_LINES, Change, sensitive_subjects
 from conductor_md.governance.task_gates import blast_gate, budget_gate, incident_gate, questions_gate
 from conductor_md.project.errors import ConductorError
-from conductor_md.project.paths import inside
+from conductor_md.project.paths import inside, matches
 from conductor_md.session.state import Grant, Spend, Task
 
 BLOCKED = Decision("loop", "deny", "This task is BLOCKED; the user decides how to go on.")
@@ -111,7 +111,7 @@ def awaiting_approver(answers: dict[str, str]) -> Decision:
 
 def _authority(action: Action, task: Task) -> Decision | None:
     grant = task.grant
-    writes = [place for place in action.writes if not (place.inside and fits(place.path, grant.extra))]
+    writes = [place for place in action.writes if not (place.inside and matches(place.path, grant.extra))]
     if grant.read_only and grant.enforced:
         if writes:
             reason = f"This {task.mode} task is read-only, so it may not change {_listed(writes)}."
@@ -121,7 +121,7 @@ def _authority(action: Action, task: Task) -> Decision | None:
             return Decision("authority", "confirm", reason)
     if outside := [place for place in writes if not place.inside]:
         return Decision("authority", "confirm", f"{_listed(outside)} is outside the project.")
-    if grant.paths and (beyond := [place for place in writes if not fits(place.path, grant.paths)]):
+    if grant.paths and (beyond := [place for place in writes if not matches(place.path, grant.paths)]):
         reason = f"{_listed(beyond)} is outside this task's grant ({', '.join(grant.paths)})."
         return Decision("authority", "deny", reason)
     return None
@@ -152,7 +152,7 @@ def writable_globs(root: Path, globs: Iterable[str], within: Sequence[str] = ())
             raise ConductorError(f"{glob!r} cannot be granted; name a path inside {root}")
         if relative == ".":
             return tuple(within)
-        if within and not fits(relative, within):
+        if within and not matches(relative, within):
             raise ConductorError(f"{glob!r} is beyond the parent task's grant ({', '.join(within)})")
         # Without the dot, `src` would also grant `vendor/src`.
         anchored = "/" in relative or (relative.startswith("*") and not os.path.isabs(glob))

@@ -27,12 +27,6 @@ class Place(NamedTuple):
     folder: bool
 
 
-def fits(path: str, globs: Iterable[str]) -> bool:
-    """`matches`, without compiling a glob whose plain beginning or end the path lacks."""
-    lowered = path.lower().replace("\\", "/")
-    return matches(path, [glob for glob in globs if _hint(glob) in lowered])
-
-
 def locate(
     project: Project, rules: Rules, cwd: Path, paths: Iterable[str], *, guess_folders: bool = False
 ) -> list[Place]:
@@ -92,9 +86,9 @@ def _free(project: Project, rules: Rules, root: str, real: str, named: str, clim
 def _fits(path: str, root: str, globs: Iterable[str]) -> bool:
     for glob in globs:
         if not os.path.isabs(glob):
-            if _within(path, root) and fits(path[len(root) + 1 :], [glob]):
+            if _within(path, root) and matches(path[len(root) + 1 :], [glob]):
                 return True
-        elif _within(path.lower(), glob.lower()) or ("*" in glob and fits(path.lstrip("/"), [glob])):
+        elif _within(path.lower(), glob.lower()) or ("*" in glob and matches(path.lstrip("/"), [glob])):
             return True
     return False
 
@@ -113,11 +107,6 @@ def _globs(project: Project, root: str, globs: Iterable[str]) -> Iterator[str]:
             yield _real("~") + glob[1:]
         else:
             yield f".{glob}" if glob.startswith("/") else glob
-
-
-def _hint(glob: str) -> str:
-    plain = glob.lower().replace("\\", "/").removeprefix("./").partition("{")[0].replace("?", "*")
-    return max(plain.split("*"), key=len).strip("/")
 
 
 def _real(path: str | Path) -> str:

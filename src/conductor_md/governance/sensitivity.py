@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from conductor_md.governance.policy import Rules
-from conductor_md.governance.protected_paths import fits
+from conductor_md.project.paths import matches
 from conductor_md.project.words import terms
 
 LEAST_WORDS = 2
@@ -40,7 +40,7 @@ def sensitive_subjects(rules: Rules, change: Change, task: str = "") -> tuple[st
     def is_touched(globs: Sequence[str], words: Sequence[str]) -> bool:
         # `deploy.*` means deploy.sh, not a page that tells how to deploy.
         exact = [glob for glob in globs if not glob.endswith(".*")]
-        if any(fits(path, exact if path in wordy else globs) for path in change.paths):
+        if any(matches(path, exact if path in wordy else globs) for path in change.paths):
             return True
         if not (text and mentions(text, words)):
             return False
@@ -59,7 +59,7 @@ def sensitive_subjects(rules: Rules, change: Change, task: str = "") -> tuple[st
 
 def is_wordy(rules: Rules, path: str) -> bool:
     """Whether *path* is prose, a test or the like, whose words say little of what a change does."""
-    return any(fits(path, row.get("paths", ())) for row in rules.tables["wordy"].values())
+    return any(matches(path, row.get("paths", ())) for row in rules.tables["wordy"].values())
 
 
 def spoken_subjects(rules: Rules, task: str) -> list[str]:

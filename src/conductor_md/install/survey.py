@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from conductor_md.context.codemap.files import list_files, load_kinds, may_read
 from conductor_md.project.errors import FileError
 from conductor_md.project.files import read_text
-from conductor_md.project.markdown import parse_document, read_document
+from conductor_md.project.markdown import parse_document, read_layers
 from conductor_md.project.paths import matches
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
@@ -50,8 +50,7 @@ class Survey:
                 below["/".join(parts[: depth + 1])].append(path)
         rules: dict[str, list[str]] = defaultdict(list)
         taken: list[str] = []
-        for file in reversed(self._project.layers("business/LAYOUT.md")):
-            (document := read_document(file)).check_format()
+        for document in read_layers(reversed(self._project.layers("business/LAYOUT.md"))):
             for row in read_rows(document.sections, ["role", "folders", "holds"]):
                 names = tuple(f"/{name.lower()}" for name in row.items("folders"))
                 named = (f for f in below if f"/{f.lower()}".endswith(names) and not set(f) & set("`*?{}|"))

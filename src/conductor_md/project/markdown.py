@@ -1,7 +1,7 @@
 """A Markdown file as frontmatter, sections, fields and bullets, each with its line."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,6 +81,13 @@ class Document(NamedTuple):
 
 def read_document(path: Path) -> Document:
     return parse_document(read_text(path), path)
+
+
+def read_layers(paths: Iterable[Path]) -> Iterator[Document]:
+    """Files in one of Conductor's own formats, in turn. One that a later release wrote is refused."""
+    for document in map(read_document, paths):
+        document.check_format()
+        yield document
 
 
 def parse_document(text: str, path: Path) -> Document:

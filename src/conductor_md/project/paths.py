@@ -22,7 +22,20 @@ def matches(path: str, globs: Iterable[str]) -> bool:
     `{a,b}` is either.
     """
     path = path.replace("\\", "/").removeprefix("./")
-    return any(_pattern(glob).match(path) for glob in globs)
+    lowered = path.lower()
+    # Compiling a glob costs a hook more than ruling it out by its plain text does.
+    return any(
+        text in lowered and _pattern(glob).match(path) for glob in globs for text in _plain_texts(glob)
+    )
+
+
+@cache
+def _plain_texts(glob: str) -> list[str]:
+    """For each choice in the glob's first braces, the longest text that a match must hold."""
+    head, _, rest = glob.lower().partition("{")
+    choices, closed, tail = rest.partition("}")
+    forms = [head + choice + tail for choice in choices.split(",")] if closed else [glob.lower()]
+    return [max(re.split(r"^\.[/\\]|\{.*\}|[*?/\\]", form), key=len) for form in forms]
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import Problem
-from conductor_md.project.markdown import read_document
+from conductor_md.project.markdown import read_layers
 from conductor_md.project.paths import matches
 from conductor_md.project.root import Project
 from conductor_md.project.tables import read_rows
@@ -52,8 +52,7 @@ def load_secrets(project: Project) -> Secrets:
 
 def _parse(sources: Sequence[Path]) -> dict[str, list[Any]]:
     value: dict[str, list[Any]] = {"files": [], "patterns": []}
-    for document in map(read_document, sources):
-        document.check_format()
+    for document in read_layers(sources):
         for row in read_rows(document.sections, ["kind"], ["files", "except", "hints", "pattern"]):
             if files := row.items("files"):
                 value["files"].append((files, row.items("except")))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import FileError, suggest
-from conductor_md.project.markdown import read_document
+from conductor_md.project.markdown import read_layers
 from conductor_md.project.root import Project
 
 RETIRED = "no longer used"
@@ -43,8 +43,7 @@ def _listed(text: str) -> list[str]:
 
 def _parse(sources: Sequence[Path]) -> dict[str, str]:
     pieces: dict[str, str] = {}
-    for layer, document in enumerate(map(read_document, sources)):
-        document.check_format()
+    for layer, document in enumerate(read_layers(sources)):
         for section in (section for section in document.sections if section.level > 1):
             title = section.title.lower()
             if layer and title not in pieces and title not in _listed(pieces.get(RETIRED, "")):

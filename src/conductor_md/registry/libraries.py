@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, FileError, Problem
 from conductor_md.project.files import stamp
-from conductor_md.project.markdown import canonical, read_document, split_list
+from conductor_md.project.markdown import canonical, read_layers, split_list
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
 from conductor_md.project.trust import is_trusted
@@ -134,8 +134,7 @@ def _obstacle(project: Project, library: Library) -> tuple[str, str] | None:
 
 def _parse(sources: Sequence[Path]) -> list[dict[str, Any]]:
     libraries: dict[tuple[int, str], dict[str, Any]] = {}
-    for layer, document in enumerate(map(read_document, sources)):
-        document.check_format()
+    for layer, document in enumerate(read_layers(sources)):
         for section in (section for section in document.sections if section.level > 1):
             fields = section.fields(FIELDS)
             library: dict[str, Any] = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import FileError, suggest
-from conductor_md.project.markdown import read_document, split_list
+from conductor_md.project.markdown import read_layers, split_list
 from conductor_md.project.root import Project
 from conductor_md.registry.features import words
 from conductor_md.session.state import MODES
@@ -79,8 +79,7 @@ class Language:
 def _parse(sources: Sequence[Path]) -> Phrases:
     """Under each heading, the phrases by first word, longest first."""
     phrases: Phrases = {heading: {} for heading in _HEADINGS}
-    for document in map(read_document, sources):
-        document.check_format()
+    for document in read_layers(sources):
         for section in (section for section in document.sections if section.level > 1):
             if (heading := section.title.lower()) not in phrases:
                 raise FileError(document.path, section.line, "unknown heading", suggest(heading, _HEADINGS))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem
-from conductor_md.project.markdown import read_document
+from conductor_md.project.markdown import read_layers
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 from conductor_md.project.tables import read_rows
@@ -79,8 +79,7 @@ def add_lesson(project: Project, task: str, roles: Sequence[str]) -> Path:
 
 def _parse(sources: Sequence[Path]) -> list[Lesson]:
     lessons = []
-    for document in map(read_document, sources):
-        document.check_format()
+    for document in read_layers(sources):
         for row in read_rows(document.sections, _COLUMNS):
             if not (row.text("task") and row.items("role")):
                 raise row.error("this row lacks its task or its role", "fill in both")

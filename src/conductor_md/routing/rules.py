@@ -7,7 +7,7 @@ from typing import NamedTuple
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem, suggest
 from conductor_md.project.files import read_text, write_atomically
-from conductor_md.project.markdown import parse_document, read_document
+from conductor_md.project.markdown import parse_document, read_layers
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
 from conductor_md.project.tables import append_row, read_rows
@@ -128,8 +128,7 @@ def _flaws(rule: Rule, project: Project, registry: Registry) -> Iterable[tuple[s
 
 def _parse(sources: Sequence[Path]) -> list[Rule]:
     rules = []
-    for document in map(read_document, sources):
-        document.check_format()
+    for document in read_layers(sources):
         for row in read_rows(document.sections, [], COLUMNS):
             keywords = {" ".join(stems(word)): word.strip("\"'“”") for word in row.items("keywords")}
             if "" in keywords:

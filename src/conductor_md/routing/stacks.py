@@ -8,7 +8,7 @@ from typing import Any
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.files import read_start
-from conductor_md.project.markdown import canonical, read_document
+from conductor_md.project.markdown import canonical, read_layers
 from conductor_md.project.paths import matches
 from conductor_md.project.root import Project
 from conductor_md.project.tables import read_rows
@@ -82,8 +82,7 @@ def _holds(paths: Iterable[str], text: str) -> bool:
 def _parse(sources: Sequence[Path]) -> list[Any]:
     """Rows of capability, globs and stack signs. A glob's longest plain part spares compiling it in vain."""
     rows: dict[str, tuple[str, list[Any], list[Any]]] = {}
-    for document in map(read_document, sources):
-        document.check_format()
+    for document in read_layers(sources):
         for row in read_rows(document.sections, ["capability"], ["paths", "stack"]):
             capability = canonical(row.text("capability"))
             _, globs, stack = rows.setdefault(capability, (capability, [], []))

@@ -9,7 +9,7 @@ from conductor_md.hosts import HOSTS
 from conductor_md.hosts.usage import Tokens
 from conductor_md.planning import Planner
 from conductor_md.project.errors import ConductorError, FileError, suggest
-from conductor_md.project.markdown import read_document
+from conductor_md.project.markdown import read_layers
 from conductor_md.project.root import Project
 from conductor_md.project.tables import Row, read_rows
 from conductor_md.project.trust import is_trusted
@@ -104,8 +104,7 @@ def load_executors(project: Project, *, in_ide: bool = False) -> Executors:
 def read_executors(sources: Sequence[Path]) -> Executors:
     found = Executors({}, {}, {}, "")
     columns = ("executor", *_COMMANDS, "output", "tier", "model", "limit", "value", "notes")
-    for layer, document in enumerate(map(read_document, sources)):
-        document.check_format()
+    for layer, document in enumerate(read_layers(sources)):
         found = found._replace(unattended=slug(str(document.meta.get("unattended", found.unattended))))
         for row in read_rows(document.sections, [], columns):
             if name := slug(row.text("limit")):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from conductor_md.governance.protected_paths import fits
 from conductor_md.planning import Planner
 from conductor_md.project.errors import FileError
 from conductor_md.project.markdown import parse_document
+from conductor_md.project.paths import matches
 from conductor_md.runner import findings
 from conductor_md.runner.assignment import best_role
 from conductor_md.runner.findings import Finding
@@ -45,7 +45,7 @@ def judge(planner: Planner, run: Run, step: Step) -> Judgement:
     verdict = verify(planner.workspace, progress.tasks[-1], cheap=True)
     theirs = [glob for id in progress.beside if id in run.steps for glob in run.steps[id].grant or ()]
     spared = [path for path in verdict.extra if path in _BUDGET_FILES]
-    changed = [path for path in verdict.changed if not fits(path, theirs) and path not in spared]
+    changed = [path for path in verdict.changed if not matches(path, theirs) and path not in spared]
     if faults := _file_faults(planner.workspace, run, step, changed, verdict.extra):
         return Judgement("failed", faults)
     results = [result for result in verdict.results if changed and result.outcome != "skipped"]
@@ -75,7 +75,7 @@ def _file_faults(
         paths = [f"/{path}" for path in stray]
         id = propose(workspace, "grant", f"Let the step {step.id} change {listed}", task=task, paths=paths)
         faults.append(f"changed outside the step's grant: {listed}; undo that, unless the user accepts {id}")
-    if touched := [path for path in changed if fits(path, run.kept(step))]:
+    if touched := [path for path in changed if matches(path, run.kept(step))]:
         faults.append(f"this step must leave {', '.join(touched[:10])} as it was; undo that change")
     for name in step.produces:
         if not (path := workspace.root / name).is_file() or not path.stat().st_size:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from conductor_md.governance.sensitivity import mentions
 from conductor_md.project.errors import FileError, suggest
-from conductor_md.project.markdown import Cell, Document, Section, read_document
+from conductor_md.project.markdown import Cell, Document, Section, read_layers
 from conductor_md.project.root import Project
 from conductor_md.project.tables import read_rows
 from conductor_md.runner.model import AUTO, FIELDS, Step, downstream, fill, slug, with_fields
@@ -139,8 +139,7 @@ class Implication(NamedTuple):
 def read_implications(project: Project) -> list[Implication]:
     """The kit's rules and the project's. A row replaces its namesake, and one that adds nothing drops it."""
     rules = {}
-    for document in map(read_document, project.layers("governance/subtasks.md")):
-        document.check_format()
+    for document in read_layers(project.layers("governance/subtasks.md")):
         for row in read_rows(document.sections, ["subtask"], ["when", "unless", "adds", "comes", "role"]):
             id, adds, comes = (
                 slug(row.text("subtask")),

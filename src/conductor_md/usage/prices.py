@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from conductor_md.hosts.usage import Tokens
 from conductor_md.project.cache import compiled, short_key
 from conductor_md.project.files import stamp, write_atomically
-from conductor_md.project.markdown import read_document
+from conductor_md.project.markdown import read_layers
 from conductor_md.project.root import Project
 from conductor_md.project.tables import read_rows
 
@@ -78,8 +78,7 @@ def _named(model: str, name: str) -> bool:
 
 def _parse(sources: Sequence[Path]) -> dict[str, list[Any]]:
     tables: dict[str, list[Any]] = {"prices": [], "fallback": []}
-    for document in map(read_document, reversed(sources)):
-        document.check_format()
+    for document in read_layers(reversed(sources)):
         for section in document.sections:
             table = "fallback" if "fallback" in section.title.lower() else "prices"
             for row in read_rows([section], ["models", *_COLUMNS[:2]], _COLUMNS[2:]):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem, suggest
-from conductor_md.project.markdown import Document, canonical, read_document, split_list
+from conductor_md.project.markdown import Document, canonical, read_layers, split_list
 from conductor_md.project.paths import matches
 from conductor_md.project.root import Project
 from conductor_md.project.tables import Row, read_rows
@@ -86,8 +86,7 @@ def _parse(sources: Sequence[Path]) -> dict[str, Any]:
     value: dict[str, Any] = {"ignore": []}
     checks: dict[str, list[Check]] = {}
     columns = ("command", "one test", "config", "cost", "seconds", *SCOPE_COLUMNS)
-    for document in map(read_document, sources):
-        document.check_format()
+    for document in read_layers(sources):
         _read_limits(document, value)
         inherited = {name: rows[0] for name, rows in checks.items()}
         layer: dict[str, list[Check]] = {}

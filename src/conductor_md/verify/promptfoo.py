@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.files import read_text
-from conductor_md.project.markdown import read_document
+from conductor_md.project.markdown import read_layers
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import Secrets
@@ -43,8 +43,7 @@ def load_assertions(project: Project) -> tuple[list[Assertion], Problem | None]:
 
 def _parse_assertions(sources: Sequence[Path]) -> list[Assertion]:
     found = {}
-    for document in map(read_document, sources):
-        document.check_format()
+    for document in read_layers(sources):
         for row in read_rows(document.sections, ["assertion"], ["type", "value", *SCOPE_COLUMNS]):
             name, scope = row.text("assertion"), Scope.of(row)
             assertion = Assertion(name, slug(row.text("type")), row.text("value"), scope)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from conductor_md.governance.protected_paths import fits
+from conductor_md.project.paths import matches
 from conductor_md.session.state import Ending, Grant
 
 Outcome = Literal["passed", "failed", "timeout", "error", "missing", "untrusted", "unverified", "skipped"]
@@ -69,7 +69,7 @@ def outside(paths: Sequence[str], grants: Sequence[Grant], free: Sequence[str]) 
     for grant in grants:
         if not (grant.read_only and grant.enforced):
             allowed += grant.paths or ["**"]
-    return [path for path in paths if not fits(path, allowed)]
+    return [path for path in paths if not matches(path, allowed)]
 
 
 def judge(task: str | None, evidence: Evidence) -> Verdict:

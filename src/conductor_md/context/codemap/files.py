@@ -5,7 +5,6 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, FileError, Problem, suggest
 from conductor_md.project.files import read_text
-from conductor_md.project.markdown import read_document
+from conductor_md.project.markdown import read_layers
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import Secrets
@@ -37,9 +36,8 @@ class Kinds(NamedTuple):
 
     def of(self, path: str) -> tuple[str, float]:
         """The kind and weight of the first row that fits *path*."""
-        lowered = f"/{path.lower()}"
         for kind, weight, globs in self.rows:
-            if any(fits(lowered, glob) for glob in globs):
+            if matches(path, globs):
                 return kind, weight
         return "skip", 0
 
@@ -48,24 +46,9 @@ def load_kinds(project: Project) -> Kinds:
     return Kinds(*compiled(project, "code-kinds", project.layers(FILE), _parse))
 
 
-def fits(lowered: str, glob: str) -> bool:
-    """`matches` for a lower-case path after a slash. Most globs are ruled out without being compiled."""
-    return any(literal in lowered and matches(lowered[1:], [form]) for literal, form in _forms(glob))
-
-
-@cache
-def _forms(glob: str) -> list[tuple[str, str]]:
-    """The glob for each choice in its first braces, after the longest text that a match must hold."""
-    head, _, rest = glob.lower().partition("{")
-    choices, closed, tail = rest.partition("}")
-    forms = [head + choice + tail for choice in choices.split(",")] if closed else [glob.lower()]
-    return [(max(re.split(r"^\./|\{.*\}|[*?/\\]", form), key=len), form) for form in forms]
-
-
 def _parse(sources: Sequence[Path]) -> list[tuple[str, float, tuple[str, ...]]]:
     rows = []
-    for document in map(read_document, reversed(sources)):
-        document.check_format()
+    for document in read_layers(reversed(sources)):
         for row in read_rows(document.sections, ["kind", "files"], ["weight"]):
             kind, weight = row.text("kind").lower(), row.text("weight") or "1"
             if kind not in KINDS:
@@ -108,9 +91,7 @@ def walk(
     queue: deque[tuple[str, _Ignores]] = deque([("", [])])
     while queue and limit > 0:
         folder, rules = queue.popleft()
-        if folder and (
-            any(fits(f"/{folder[:-1].lower()}", glob) for glob in skipped) or _ignored(folder, rules)
-        ):
+        if folder and (matches(folder[:-1], skipped) or _ignored(folder, rules)):
             continue
         try:
             entries = sorted(os.scandir(os.path.join(root, folder)), key=lambda entry: entry.name)

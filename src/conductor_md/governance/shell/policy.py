@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from conductor_md.governance.shell.patterns import Arguments, expand_braces
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import Problem, suggest
-from conductor_md.project.markdown import Section, read_document, split_list
+from conductor_md.project.markdown import Section, read_layers, split_list
 from conductor_md.project.root import Project
 from conductor_md.project.tables import Row, read_rows
 
@@ -90,8 +90,7 @@ def program_name(word: str) -> str:
 def parse_policy(sources: Sequence[Path]) -> dict[str, Any]:
     """`rows` is a list; `index` maps a table and a program to row numbers, a project's rows first."""
     found: list[tuple[str, Row]] = []
-    for document in map(read_document, sources):
-        document.check_format()
+    for document in read_layers(sources):
         lifted, own = [], []
         for section in document.sections:
             if section.title.lower() in ("lift", "lifted", "lifted rules"):
