@@ -17,6 +17,8 @@ CASES = {
     "no way back into an ignored folder": {"": "build/\n!build/keep.py\n", "build/": "!a.py\n"},
     "a way back into an emptied folder": {"": "build/*\n!build/keep.py\n"},
     "all but one folder": {"": "/*\n!/src/\n*.log\n"},
+    "a folder that is let back in": {"": "*.log\n!src/\n"},
+    "only one kind of file": {"": "*\n!*/\n!*.py\n"},
     "anchored by a leading slash": {"": "/a.py\n/build\n"},
     "anchored by an inner slash": {"": "doc/a.py\nsrc/*.log\n"},
     "two stars": {"": "doc/**/a.py\n**/deep\n"},

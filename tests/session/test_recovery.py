@@ -97,3 +97,19 @@ def test_a_log_that_lost_an_incidents_opening_still_opens_and_the_loss_is_report
     status = repo.run("status", "--json")
     assert (decisions(status.out), status.json["waiting"]) == (["add a health check"], [])
     assert "lines were removed or replaced" in repo.run("log", "--verify").out
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'"seq":2,', b'"seq":99999999999999999999,'),
+        (b'"task":"t', b'"task":["t"],"was":"t'),
+        (b'"at":"', b'"at":"\\ud800'),
+    ],
+)
+def test_an_edit_that_the_index_cannot_hold_is_reported_like_any_other(repo, old, new):
+    repo.run("start", "plan: a footer", "--session", "s")
+    log = repo.root / ".conductor/state/sessions/s.jsonl"
+    log.write_bytes(log.read_bytes().replace(old, new, 1))
+    result = repo.run("log", "--verify")
+    assert (result.code, result.out.splitlines()[-1]) == (1, "The hash chain is broken.")

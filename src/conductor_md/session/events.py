@@ -87,6 +87,8 @@ def decode(line: bytes) -> tuple[Event, str | None] | None:
         return None
     if list(map(type, event)) != [int, int, str, str, str, dict, str, str]:
         return None
+    if not (abs(event.seq) < 2**63 and f"{event.at}{event.type}{event.prev}{event.hash}".isascii()):
+        return None  # the index could not hold it
     return event, str(fields["once"]) if "once" in fields else None
 
 

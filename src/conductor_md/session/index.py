@@ -125,7 +125,7 @@ def _inode(path: Path | None) -> int | None:
 
 def derive(index: Index, event: Event) -> None:
     # An event that was edited out of shape is for `log --verify` to report; the log must still open.
-    with suppress(LookupError, TypeError, ValueError, AttributeError):
+    with suppress(LookupError, TypeError, ValueError, AttributeError, sqlite3.ProgrammingError):
         _session(index, event)
         _item(index, event)
         if event.type == "task_started":

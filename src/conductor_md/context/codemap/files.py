@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from conductor_md.project.cache import compiled
-from conductor_md.project.errors import ConductorError, FileError, Problem, suggest
-from conductor_md.project.files import read_text
+from conductor_md.project.errors import ConductorError, Problem, suggest
+from conductor_md.project.files import MAX_BYTES, read_start
 from conductor_md.project.markdown import read_layers
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
@@ -26,7 +26,7 @@ MAX_FILES = 500_000
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-#: Each line of the .gitignore files that apply, after the length of its folder's path. The last one wins.
+#: Each .gitignore that applies, after the length of its folder's path. The innermost comes last.
 _Ignores = list[tuple[int, "GitIgnoreSpec"]]
 
 
@@ -100,7 +100,7 @@ def walk(
         limit -= len(entries) + 10  # opening a folder costs about as much as ten entries
         files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
         if ".gitignore" in files:
-            rules = [*rules, *_read_ignores(root, folder)]
+            rules = [*rules, (len(folder), _read_ignores(root / folder / ".gitignore"))]
         for name in filter(wanted, files):
             if not _ignored(folder + name, rules):
                 yield folder + name
@@ -112,10 +112,11 @@ def _ignored(path: str, rules: _Ignores) -> bool:
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _read_ignores(root: Path, folder: str) -> Iterator[tuple[int, "GitIgnoreSpec"]]:
+def _read_ignores(file: Path) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
-    with suppress(FileError):
-        for line in read_text(root / folder / ".gitignore").splitlines():
-            with suppress(ValueError, re.error):  # git too skips a line that is no pattern
-                yield len(folder), GitIgnoreSpec.from_lines([line])
+    spec = GitIgnoreSpec.from_lines([])
+    for line in read_start(file, MAX_BYTES).removeprefix("\ufeff").splitlines():
+        with suppress(ValueError, re.error):  # git too skips a line that is no pattern
+            spec += GitIgnoreSpec.from_lines([line])
+    return spec
