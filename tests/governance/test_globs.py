@@ -38,3 +38,8 @@ def test_the_shortcut_agrees_with_the_compiled_pattern_alone():
             answers.append(bool(_pattern(glob).match(path.removeprefix("./"))))
             assert matches(path, [glob]) == answers[-1], (path, glob)
     assert 0.25 < sum(answers) / len(answers) < 0.75
+
+
+def test_letter_case_beyond_ascii_does_not_get_round_a_glob():
+    assert matches("ΟΔΟΣΑ.md", ["ΟΔΟΣ*"])
+    assert matches(".claude/ſettings.json", [".claude/settings.json"])

@@ -43,12 +43,15 @@ CLAIMS = [
     ("FAILED to reproduce the crash", "FAILED"),
     ("FAILED: tests/test_cart.py still fails", "FAILED"),
     ("- Status: FAILED", "FAILED"),
+    ("Status: FAILED (tests/test_a.py)", "FAILED"),
     ("BLOCKED: no key.\nThen I found it in the README.\nDONE", "DONE"),
     ("DONE with the model.\nBLOCKED on the migration.", "BLOCKED"),
     (f"DONE_WITH_CONCERNS: this failed before too:\n{PYTEST}", "DONE_WITH_CONCERNS"),
     (f"DONE\n\n{LIST}", "DONE"),
 ]
 NO_CLAIMS = [
+    "class State(Enum):\n    BLOCKED = 2",
+    "FAILED [100%]",
     "",
     "Done. I added the endpoint.",
     "Blocked users can no longer log in.",

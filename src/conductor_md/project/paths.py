@@ -22,16 +22,19 @@ def matches(path: str, globs: Iterable[str]) -> bool:
     `{a,b}` is either.
     """
     path = path.replace("\\", "/").removeprefix("./")
-    lowered = path.lower()
     # Compiling a glob costs a hook more than ruling it out by its plain text does.
-    return any(
-        text in lowered and _pattern(glob).match(path) for glob in globs for text in _plain_texts(glob)
-    )
+    # Beyond ASCII, `lower` and the pattern differ on letter case, so there nothing is ruled out.
+    if path.isascii():
+        lowered = path.lower()
+        globs = (glob for glob in globs for text in _plain_texts(glob) if text in lowered)
+    return any(_pattern(glob).match(path) for glob in globs)
 
 
 @cache
 def _plain_texts(glob: str) -> list[str]:
     """For each choice in the glob's first braces, the longest text that a match must hold."""
+    if not glob.isascii():
+        return [""]
     head, _, rest = glob.lower().partition("{")
     choices, closed, tail = rest.partition("}")
     forms = [head + choice + tail for choice in choices.split(",")] if closed else [glob.lower()]

@@ -15,10 +15,10 @@ SUMMARY_CHARS = 400
 
 _LINE = (
     r"(?m)^(?P<lead>[ \t*_`#>-]*)(?:(?i:status)[ *_`:：]+)?"
-    rf"(?P<status>{'|'.join(sorted(STATUSES, reverse=True))})[*_`]*(?![A-Za-z0-9_/'])(?P<rest>.*)"
+    rf"(?P<status>{'|'.join(sorted(STATUSES, reverse=True))})[*_`]*(?![A-Za-z0-9_/']|\s*=)(?P<rest>.*)"
 )
 _PUNCTUATED = r"[\s*`]*(?:[:：.,(—–-]|$)"
-_TEST_OUTPUT = r"\s*(?:\(\w+=|\S*(?:::|/|\w\.\w))"
+_TEST_OUTPUT = r"\s*(?:\[|\(\w+=|\S*(?:::|/|\w\.\w))"
 
 
 class Status(NamedTuple):
@@ -95,7 +95,9 @@ def summary_of(message: str) -> str:
 
 def _is_claim(line: re.Match[str]) -> bool:
     """A list's item may begin with such a word by chance, and test runners print FAILED."""
-    is_item = bool(re.match(r"\s*[-*]\s", line["lead"])) and line.end("lead") == line.start("status")
+    if line.end("lead") < line.start("status"):  # it says "Status:"
+        return True
+    is_item = bool(re.match(r"\s*[-*]\s", line["lead"]))
     if line["status"] == "FAILED":
         return not (is_item or re.match(_TEST_OUTPUT, line["rest"]))
     return not is_item or bool(re.match(_PUNCTUATED, line["rest"]))

@@ -108,8 +108,13 @@ def walk(
 
 
 def _ignored(path: str, rules: _Ignores) -> bool:
-    verdicts = (spec.check_file(path[start:]).include for start, spec in reversed(rules))
-    return next((verdict for verdict in verdicts if verdict is not None), False)
+    for start, spec in reversed(rules):
+        verdict = spec.check_file(path[start:]).include
+        if path.endswith("/"):  # pathspec ranks its patterns for files; for a folder, git takes the last
+            verdict = next((p.include for p in spec.patterns[::-1] if p.match_file(path[start:])), None)
+        if verdict is not None:
+            return verdict
+    return False
 
 
 def _read_ignores(file: Path) -> "GitIgnoreSpec":
