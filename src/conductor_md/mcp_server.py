@@ -5,7 +5,7 @@ An agent calls these tools, so none of them approves anything: `ask_user` has th
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Annotated, Any
+from typing import Annotated
 
 from mcp.server.mcpserver import Elicit, ElicitationResult, MCPServer, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from conductor_md import __version__
 from conductor_md.conductor import Conductor
+from conductor_md.hosts.usage import Json
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.root import Project
 from conductor_md.project.values import plain
@@ -22,7 +23,6 @@ from conductor_md.tasks.chat import Chat
 from conductor_md.tasks.roles import follow_pick
 from conductor_md.workspace import Workspace
 
-Json = dict[str, Any]
 Opener = Callable[[], AbstractContextManager[Conductor]]
 READS = ToolAnnotations(read_only_hint=True)
 RECORDS = ToolAnnotations(destructive_hint=False)

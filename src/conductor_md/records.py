@@ -69,7 +69,7 @@ def sessions(workspace: Workspace) -> list[Session]:
     return found
 
 
-def archive_sessions(workspace: Workspace, *, days: float = 30) -> list[str]:
+def archive_sessions(workspace: Workspace, *, days: float) -> list[str]:
     if not 0 <= days <= 10_000:
         raise ConductorError(f"days cannot be {days}; give a number from 0 to 10000")
     store, before = workspace.log.store, timestamp(time.time() - days * 86_400)

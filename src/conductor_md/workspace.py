@@ -1,4 +1,4 @@
-"""One project's settings, policy and log, each opened on first use."""
+"""One project's settings, policy, snapshots and current session, each opened on first use."""
 
 import os
 from collections.abc import Callable, Iterable

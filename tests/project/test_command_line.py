@@ -1,3 +1,5 @@
+import os
+import re
 import subprocess
 import sys
 
@@ -40,3 +42,16 @@ def test_a_closed_pipe_ends_the_command_quietly(repo):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("command", ["--help", "lint", "run team fix --dry-run"])
+def test_commands_that_need_no_git_work_without_it(tmp_path, command):
+    arguments = [sys.executable, "-m", "conductor_md", *command.split()]
+    done = subprocess.run(arguments, cwd=tmp_path, env=os.environ | {"PATH": ""}, capture_output=True)
+    assert (done.returncode, b"Traceback" in done.stderr) == (0, False)
+
+
+def test_help_puts_the_daily_commands_first_and_lists_each_command_once(repo):
+    listed = re.findall(r"(?m)^  (\w+) ", repo.run("--help").out)
+    assert listed[:6] == ["status", "route", "approve", "deny", "rollback", "pause"]
+    assert len(listed) == len(set(listed)) > 40

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from conductor_md.cli.options import (
     IN_SESSION,
@@ -19,12 +20,14 @@ from conductor_md.cli.options import (
     signature,
 )
 from conductor_md.cli.output import describe_task, one_line, print_json, print_result, style
-from conductor_md.conductor import Conductor
 from conductor_md.governance.decision import GATES
 from conductor_md.project.errors import ConductorError, FileError
-from conductor_md.project.root import Project
-from conductor_md.project.settings import LEVELS, load_settings, set_level
+from conductor_md.project.settings import LEVELS, set_level
+from conductor_md.tasks import approvals
 from conductor_md.tasks.approvals import Waiting
+
+if TYPE_CHECKING:
+    from conductor_md.conductor import Conductor
 
 
 @command(
@@ -34,7 +37,7 @@ from conductor_md.tasks.approvals import Waiting
 )
 def run_approve(args: Namespace) -> int:
     """Let one action or task through the gate that stopped it."""
-    item = Conductor(open_workspace(args)).approve(args.id, why=args.why, by=args.by)
+    item = approvals.approve(open_workspace(args), args.id, why=args.why, by=args.by)
     return print_result(args.json, item, f"Approved {item.id}: {one_line(item.subject, 300)}")
 
 
@@ -48,14 +51,14 @@ def run_deny(args: Namespace) -> int:
 
     The agent is told the reason. To answer the blast-radius gate, say `--why split` or `--why rethink`.
     """
-    item = Conductor(open_workspace(args)).deny(args.id, why=args.why, by=args.by)
+    item = approvals.deny(open_workspace(args), args.id, why=args.why, by=args.by)
     return print_result(args.json, item, f"Refused {item.id}: {one_line(item.subject, 300)}")
 
 
 @command(JSON)
 def run_intervene(args: Namespace) -> int:
     """List all that waits for you, and how to settle each."""
-    waiting = Conductor(open_workspace(args)).waiting()
+    waiting = approvals.waiting(open_workspace(args))
     if args.json:
         print_json(waiting)
     elif waiting:
@@ -72,15 +75,10 @@ def run_accept(args: Namespace) -> int:
 
     A proposal adds a routing rule, adds to the knowledge in .conductor/business/, or widens a grant.
     """
-    conductor = Conductor(open_workspace(args))
     if args.id:
-        accepted = conductor.accept(args.id, why=args.why, by=args.by)
+        accepted = _conductor(args).accept(args.id, why=args.why, by=args.by)
         return print_result(args.json, accepted, f"Accepted {accepted.id}: {accepted.subject}")
-    proposals = [item for item in conductor.waiting() if item.kind == "proposal"]
-    if args.json or not proposals:
-        return print_result(args.json, proposals, "No proposal is waiting.")
-    _print_waiting(proposals)
-    return 0
+    return _list_waiting(args, "proposal", "No proposal is waiting.")
 
 
 @command(
@@ -93,7 +91,7 @@ def run_accept(args: Namespace) -> int:
 )
 def run_override(args: Namespace) -> int:
     """Change one task's role, mode or profile, or lift a gate."""
-    conductor = Conductor(open_workspace(args))
+    conductor = _conductor(args)
     before = conductor.waiting()
     task = conductor.override(
         roles=args.role,
@@ -119,17 +117,12 @@ def run_level(args: Namespace) -> int:
     mode or a workflow; gates and the budget still hold. off: it neither routes nor gates. The level is kept
     in .conductor/settings.md. "conductor on request" in a chat sets it for that chat alone.
     """
-    project = Project.find()
-    if not project.home.is_dir():
-        raise ConductorError("this project is not set up; run `conductor init` first")
+    workspace = open_workspace(args)
+    workspace.require_setup()
     if args.level:
-        set_level(project, args.level)
-    level = load_settings(project).level
-    if args.json:
-        print_json({"level": level})
-    else:
-        print(f"The project's level is {level}.")
-    return 0
+        set_level(workspace.project, args.level)
+    level = workspace.settings.level
+    return print_result(args.json, {"level": level}, f"The project's level is {level}.")
 
 
 @command(flag("--off", help="end the pause, in every chat"), JSON)
@@ -163,7 +156,7 @@ def run_trust(args: Namespace) -> int:
     Check commands, promptfoo files, Python tools and executor commands run only once you have accepted
     them. The acceptance is kept outside the repository, and an edit to any of them ends it.
     """
-    conductor = Conductor.load()
+    conductor = _conductor(args)
     if (problem := conductor.workspace.check_policy.problem) and not args.revoke:
         raise FileError(*problem[:4])
     shown = conductor.runnables()
@@ -206,20 +199,16 @@ def run_rollback(args: Namespace) -> int:
 
     It shows what it will do and asks first. Your branch, index and stash are left alone.
     """
-    conductor = Conductor.load()
+    conductor = _conductor(args)
     plan = conductor.plan_rollback(args.task, undo=args.undo)
     needed = bool(plan.restored or plan.removed)
     if not args.json:
-        text = " ".join(conductor.workspace.task(plan.task).text.split())[:60]
+        text = one_line(conductor.workspace.task(plan.task).text, 80)
         print(style(f"Back to before {'the rollback of ' * plan.undo}task {plan.task} ({text}):", "bold"))
         for verb, paths in (("restore", plan.restored), ("remove", plan.removed), ("leave", plan.kept)):
+            why = "  (no copy of it, or of what is in its place)" if verb == "leave" else ""
             for path in paths:
-                print(
-                    style(
-                        f"  {verb:8}{path}"
-                        + "  (no copy of it, or of what is in its place)" * (verb == "leave")
-                    )
-                )
+                print(style(f"  {verb:8}{path}{why}"))
         print(
             "Every edit to these since then goes, yours too." if needed else "There is nothing to put back."
         )
@@ -248,18 +237,28 @@ def run_rollback(args: Namespace) -> int:
 )
 def run_incident(args: Namespace) -> int:
     """Open, list or resolve incidents; a P0 halts other work."""
-    conductor = Conductor(open_workspace(args))
+    workspace = open_workspace(args)
     if args.action == "open":
-        id = conductor.open_incident(args.title, severity=args.severity)
+        id = approvals.open_incident(workspace, args.title, severity=args.severity)
         halt = " Other work is halted; a task that names this id goes on." * (args.severity.upper() == "P0")
         return print_result(args.json, {"id": id}, f"Opened incident {id}.{halt}")
     if args.action == "resolve":
-        resolved = conductor.resolve_incident(args.id, why=args.why, by=args.by)
+        resolved = approvals.resolve_incident(workspace, args.id, why=args.why, by=args.by)
         return print_result(args.json, resolved, f"Resolved {resolved.id}: {resolved.subject}")
-    incidents = [item for item in conductor.waiting() if item.kind == "incident"]
-    if args.json or not incidents:
-        return print_result(args.json, incidents, "No incident is open.")
-    _print_waiting(incidents)
+    return _list_waiting(args, "incident", "No incident is open.")
+
+
+def _conductor(args: Namespace) -> "Conductor":
+    from conductor_md.conductor import Conductor  # noqa: PLC0415 - `approve` and `pause` do not wait for it
+
+    return Conductor(open_workspace(args))
+
+
+def _list_waiting(args: Namespace, kind: str, otherwise: str) -> int:
+    items = [item for item in approvals.waiting(open_workspace(args)) if item.kind == kind]
+    if args.json or not items:
+        return print_result(args.json, items, otherwise)
+    _print_waiting(items)
     return 0
 
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from conductor_md import records
 from conductor_md.cli.options import IN_SESSION, JSON, command, flag, open_workspace, option, repeated
 from conductor_md.cli.output import (
     describe_task,
@@ -14,18 +15,19 @@ from conductor_md.cli.output import (
     style,
     warn,
 )
-from conductor_md.conductor import Conductor
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import write_atomically
+from conductor_md.report import session_page
 from conductor_md.session.state import Task
-from conductor_md.tasks.status import Status
+from conductor_md.tasks.status import Status, status
 from conductor_md.usage.prices import Prices
+from conductor_md.workspace import Workspace
 
 
 @command(*IN_SESSION)
 def run_status(args: Namespace) -> int:
     """Show the spend, the tasks and what waits for the user."""
-    (print_json if args.json else print_status)(_load(args).status())
+    (print_json if args.json else print_status)(status(_existing(args)))
     return 0
 
 
@@ -36,9 +38,9 @@ def run_status(args: Namespace) -> int:
 )
 def run_cost(args: Namespace) -> int:
     """Total the spend of all sessions by day, role and model."""
-    conductor = Conductor.load(session=args.session)
-    cost = conductor.cost(since=args.since)
-    if problem := Prices(conductor.workspace.project).problem:
+    workspace = open_workspace(args)
+    cost = records.cost(workspace, since=args.since)
+    if problem := Prices(workspace.project).problem:
         warn(f"{problem} (the last valid prices apply)")
     if args.json:
         print_json(cost)
@@ -75,9 +77,9 @@ def _basis(measured: bool) -> str:
 )
 def run_log(args: Namespace) -> int:
     """Show the session's events, or check that none was edited."""
-    conductor = _load(args)
+    workspace = _existing(args)
     if args.verify:
-        problems = conductor.verify_log()
+        problems = records.verify_log(workspace)
         intact = all(problem.severity != "error" for problem in problems)
         lines = [*map(str, problems), "The hash chain is intact." if intact else "The hash chain is broken."]
         return print_result(
@@ -85,7 +87,7 @@ def run_log(args: Namespace) -> int:
         )
     if args.last is not None and not 0 <= args.last < 2**31:
         raise ConductorError(f"--last cannot be {args.last}; give a number of events")
-    events = conductor.events(*args.type, last=args.last)
+    events = records.events(workspace, *args.type, last=args.last)
     if args.json:
         for event in events:
             print_json(event)
@@ -111,15 +113,11 @@ def run_report(args: Namespace) -> int:
     """Write a session as one self-contained HTML page."""
     if args.output and args.output.suffix.lower() not in (".html", ".htm"):
         raise ConductorError(f"{args.output} would be overwritten with HTML; give a name that ends in .html")
-    conductor = Conductor.load(session=args.session)
-    page = conductor.report()
-    path = (args.output or conductor.workspace.project.local_dir("state") / "report.html").absolute()
+    workspace = open_workspace(args)
+    page = session_page(workspace)
+    path = (args.output or workspace.project.local_dir("state") / "report.html").absolute()
     write_atomically(path, page)
-    if args.json:
-        print_json({"path": path})
-    else:
-        print(style(f"Wrote {path.as_uri()}"))
-    return 0
+    return print_result(args.json, {"path": path}, f"Wrote {path.as_uri()}")
 
 
 @command(
@@ -129,17 +127,17 @@ def run_report(args: Namespace) -> int:
 )
 def run_session(args: Namespace) -> int:
     """List, start, end or archive sessions."""
-    conductor = Conductor(open_workspace(args))
+    workspace = open_workspace(args)
     if args.action == "start":
-        return print_result(
-            args.json, {"session": (id := conductor.start_session())}, f"Started session {id}."
-        )
+        id = workspace.start_session()
+        return print_result(args.json, {"session": id}, f"Started session {id}.")
     if args.action == "end":
-        return print_result(args.json, {"session": (id := conductor.end_session())}, f"Ended session {id}.")
+        id = records.end_session(workspace)
+        return print_result(args.json, {"session": id}, f"Ended session {id}.")
     if args.action == "archive":
-        ids = conductor.archive_sessions(days=args.days)
+        ids = records.archive_sessions(workspace, days=args.days)
         return print_result(args.json, {"archived": ids}, f"Sessions archived: {len(ids)}.")
-    sessions = conductor.sessions()
+    sessions = records.sessions(workspace)
     if args.json:
         print_json(sessions)
     else:
@@ -162,9 +160,7 @@ def print_status(status: Status) -> None:
     for problem in status.problems:
         warn(problem)
     print(f"Session {status.session or '(none yet)'}, profile {style(status.profile)}")
-    basis = ("measured" if status.measured else "estimated") + (
-        "" if status.budget_enforced else "; advisory budget"
-    )
+    basis = _basis(status.measured) + ("" if status.budget_enforced else "; advisory budget")
     print(f"Spent ${status.spent_usd:.2f} of ${status.budget_usd:.2f} ({basis})")
     if task := status.task:
         lines = [describe_task(task), f"  {one_line(task.text, 300)}"]
@@ -184,7 +180,7 @@ def print_status(status: Status) -> None:
         print(f"\nWaiting for the user: {len(status.waiting)}. See `conductor intervene`.")
 
 
-def _print_tree(tasks: Sequence["Task"], parent: str | None, depth: int) -> None:
+def _print_tree(tasks: Sequence[Task], parent: str | None, depth: int) -> None:
     known = {task.id for task in tasks}
     for task in tasks:
         if (task.parent if task.parent in known else None) == parent:
@@ -192,9 +188,9 @@ def _print_tree(tasks: Sequence["Task"], parent: str | None, depth: int) -> None
             _print_tree(tasks, task.id, depth + 1)
 
 
-def _load(args: Namespace) -> Conductor:
+def _existing(args: Namespace) -> Workspace:
     """Here `--session` cannot name a new session."""
     workspace = open_workspace(args)
     if args.session:
         workspace.require_session()
-    return Conductor(workspace)
+    return workspace

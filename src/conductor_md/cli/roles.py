@@ -4,7 +4,7 @@ from argparse import Namespace
 from functools import partial
 
 from conductor_md.cli.options import JSON, LIBRARIES, action, actions, command, flag, open_workspace, option
-from conductor_md.cli.output import print_json, print_table, show_progress, style, warn
+from conductor_md.cli.output import print_json, print_result, print_table, show_progress, style, warn
 from conductor_md.conductor import Conductor
 from conductor_md.project.errors import ConductorError
 from conductor_md.registry.model import Role
@@ -70,11 +70,7 @@ def run_role(args: Namespace) -> int:
     roles.
     """
     loaded = Conductor(open_workspace(args, show_progress)).load_role(" ".join(args.words))
-    if args.json:
-        print_json(loaded)
-    else:
-        print(style(loaded.text))
-    return 0
+    return print_result(args.json, loaded, loaded.text)
 
 
 @command(

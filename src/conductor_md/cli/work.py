@@ -211,11 +211,9 @@ def run_note(args: Namespace) -> int:
         args.title, body, kind=args.kind, paths=args.path, roles=args.role, supersedes=args.supersedes
     )
     name = path.relative_to(conductor.root).as_posix()
-    if args.json:
-        print_json({"id": path.stem, "path": name})
-    else:
-        print(style(f"Wrote {name}. Commit it, so that the team has it."))
-    return 0
+    return print_result(
+        args.json, {"id": path.stem, "path": name}, f"Wrote {name}. Commit it, so that the team has it."
+    )
 
 
 @command(
@@ -234,11 +232,7 @@ def run_propose(args: Namespace) -> int:
     Nothing changes until the user runs `conductor accept ID`.
     """
     id = Conductor.load().propose(args.text, file=args.file, section=args.section)
-    if args.json:
-        print_json({"id": id})
-    else:
-        print(f"Proposed. The user can add it with `conductor accept {id}`.")
-    return 0
+    return print_result(args.json, {"id": id}, f"Proposed. The user can add it with `conductor accept {id}`.")
 
 
 @command(

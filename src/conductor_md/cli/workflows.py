@@ -12,7 +12,6 @@ from conductor_md.conductor import Conductor
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import read_text, write_atomically
 from conductor_md.runner import api
-from conductor_md.runner.api import next_step
 from conductor_md.runner.engine import MAX_RESULT_CHARS
 from conductor_md.runner.headless import RESULT_FILE
 from conductor_md.runner.relay import collect, watch
@@ -105,7 +104,7 @@ def run_next(args: Namespace) -> int:
         write_atomically(Path(file), result)
         print("The result is kept. The run goes on when the user leaves this program.")
         return 0
-    return _show(next_step(_load(), result, run=args.run), args.json)
+    return _show(api.next_step(_load(), result, run=args.run), args.json)
 
 
 @command(

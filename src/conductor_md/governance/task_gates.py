@@ -23,7 +23,6 @@ class Assessment(NamedTuple):
     gates: tuple[Decision, ...]
     tier: str
     estimate: Estimate
-    checklist: tuple[str, ...]
     problems: tuple[Problem, ...]
 
 

@@ -98,7 +98,7 @@ def _project(call: Call | None) -> Project | None:
 
 def _answer(project: Project, named: str, dialect: Dialect, event: str, call: Call, can_ask: bool) -> Reply:
     markers, host = Markers(project), dialect.name
-    borrowed = named == claude.HOST.name != host
+    borrowed = named == claude.HOST.name and host != named  # another host runs Claude's hooks
     if borrowed and (markers.fired(host, "prompt") or (0, None))[1] == call.session:
         return Reply()  # this host's own hooks are at work in this session
     if os.environ.get("CONDUCTOR_TASK"):  # a workflow's step: its runner starts, meters and ends the task

@@ -29,7 +29,7 @@ class Markers:
         self._write(self._asked(call).name, request)
 
     def was_asked(self, call: Call) -> bool:
-        return self._asked(call).exists()
+        return os.path.exists(self._asked(call))
 
     def take_asked(self, call: Call) -> str | None:
         with suppress(OSError):

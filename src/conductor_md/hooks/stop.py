@@ -23,23 +23,25 @@ def on_stop(workspace: Workspace, dialect: Dialect, call: Call) -> Reply:
     marks = log.events("prompt_received", "turn_ended", last=1)
     if not marks or workspace.is_paused():
         return Reply()
-    [opened] = log.events("prompt_received", last=1)
-    [worked] = log.events("prompt_received", "usage_recorded", "files_written", last=1)
+    [prompt] = log.events("prompt_received", last=1)
+    [last_work] = log.events("prompt_received", "usage_recorded", "files_written", last=1)
     # Gemini forgets that a stop is a retry once a tool has run in between.
-    again = marks[0].type == "turn_ended"
-    if again and not call.retry and worked.seq < marks[0].seq:
+    has_stopped = marks[0].type == "turn_ended"
+    if has_stopped and not call.retry and last_work.seq < marks[0].seq:
         return Reply()
-    task, once = log.task(), f"{worked.seq} {call.retry and short_key(call.said)}"
+    task, once = log.task(), f"{last_work.seq} {call.retry and short_key(call.said)}"
     claim, summary, outcome = claim_in_chat(call.said), summary_of(call.said), None
     data: dict[str, Any] = {"task": None, "status": None, "reasons": []}
-    if task and opened.data["task"] == task.id:
+    if task and prompt.data["task"] == task.id:
         outcome = end_turn(workspace, task, claim, summary, once)
         data = {"task": outcome.task, "status": outcome.status, "reasons": outcome.reasons}
     if not log.append("turn_ended", {**data, "summary": summary}, once=once):
         return Reply()
     refresh.refresh_detached(workspace.project)
     return (
-        _reply(workspace, task, claim, outcome, is_retry=again or call.retry) if task and outcome else Reply()
+        _reply(workspace, task, claim, outcome, is_retry=has_stopped or call.retry)
+        if task and outcome
+        else Reply()
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
-MAX_RESULT_CHARS = 1_000_000
+MAX_STREAM_CHARS = 1_000_000
 _MAX_TOKENS = 10**12
 
 
@@ -51,7 +51,7 @@ class Stream:
     def read(self, line: str) -> str:
         """Take in one line, and return what to show the user of it."""
         if self._read_event is None:
-            self.result = (self.result + line)[-MAX_RESULT_CHARS:]
+            self.result = (self.result + line)[-MAX_STREAM_CHARS:]
             return line.rstrip()
         try:
             return str(self._read_event(self, json.loads(line)))

@@ -47,7 +47,7 @@ def assess(
         found += [Decision("authority", "notice", f"In {mode} mode, source files cannot be changed.")]
     tier, estimate = gates.choose_tier(rules, mode, capabilities, len({*paths, *files}))
     said = tuple(filter(None, found))
-    return Assessment(rules.profile, said, tier, estimate, rules.checklist, rules.problems)
+    return Assessment(rules.profile, said, tier, estimate, rules.problems)
 
 
 def failures(workspace: Workspace, task: str) -> int:

@@ -14,9 +14,7 @@ from conductor_md.project.paths import inside
 from conductor_md.workspace import Workspace
 
 
-def map_files(
-    workspace: Workspace, task: str = "", *, paths: Sequence[str] = (), limit: int = 5
-) -> list[MappedFile]:
+def map_files(workspace: Workspace, task: str, *, paths: Sequence[str], limit: int) -> list[MappedFile]:
     if not 1 <= limit <= 1000:
         raise ConductorError(f"the limit cannot be {limit}; give a number from 1 to 1000")
 

@@ -4,18 +4,22 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import git
+from typing import TYPE_CHECKING
 
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
+
+if TYPE_CHECKING:
+    from git import Git
 
 STAGED = "staged"
 
 
 def patch_since(project: Project, base: str) -> str:
     """The work tree against where it parted from *base*, or the "staged" changes; no secrets file shows."""
+    import git
+
     command, secrets = git.Git(project.root), load_secrets(project)
     try:
         if base.lower() == STAGED:
@@ -36,6 +40,8 @@ def patch_since(project: Project, base: str) -> str:
 
 
 def require_new_branch(root: Path, name: str) -> None:
+    import git
+
     command = git.Git(root)
     if command.check_ref_format("--branch", name, with_exceptions=False) != name:
         raise ConductorError(f"{name!r} cannot be the name of a branch")
@@ -45,6 +51,8 @@ def require_new_branch(root: Path, name: str) -> None:
 
 def leave_on_branch(root: Path, name: str, changed: Sequence[str], message: str) -> None:
     """Commit the tracked and the *changed* files to a new branch. HEAD, index and files stay put."""
+    import git
+
     command = git.Git(root)
     try:
         with TemporaryDirectory() as scratch:
@@ -62,5 +70,5 @@ def leave_on_branch(root: Path, name: str, changed: Sequence[str], message: str)
         raise ConductorError(f"git cannot make the branch {name!r}: {error.stderr.strip()}") from None
 
 
-def _tip(command: git.Git, name: str) -> str:
+def _tip(command: "Git", name: str) -> str:
     return str(command.rev_parse("--verify", "--quiet", f"refs/heads/{name}", with_exceptions=False))

@@ -1,4 +1,7 @@
-"""What waits for the user, and their answers: requests, proposals and incidents."""
+"""What waits for the user, and their answers: requests, proposals and incidents.
+
+Carrying out an accepted proposal is in `notes`, which the hook before a tool need not import.
+"""
 
 from collections.abc import Callable, Sequence
 from getpass import getuser
@@ -42,24 +45,25 @@ def refer(
     call: str | None = None,
     dry_run: bool = False,
 ) -> Decision:
-    """The user's answer to these objections, or else the request that waits for it."""
+    """The user's answer to these objections, or else the request that waits for it.
+
+    *identity* tells one action from another, and is None for a whole task. Stored approvals hold its hash.
+    """
     decision = combined(found)
     keys = sorted({each.key for each in found if not each.allowed})
     if task and keys == ["questions:deny"]:  # the agent can lift this itself, by answering
         return decision
     clears = [key for key in keys if task and (identity is None or key in TASK_KEYS)]
-    if task and clears == keys:
-        identity = (
-            task.id,
-            task.answers if "questions:confirm" not in keys else workspace.task(task.id).answers,
-        )
+    is_about_task = clears == keys  # an approval then lifts the gates for the task, not for one action
+    if task and is_about_task:
+        identity = task.id, (workspace.task(task.id) if "questions:confirm" in keys else task).answers
     fingerprint = digest(repr((identity, keys)))[:24]
     # Events about a task's gates go to the task's log.
     log = workspace.log.of(task.session) if task and clears else workspace.log
 
     def earlier() -> tuple[dict[str, Any], Decision | None]:
         request = log.fact("request", (log.fact("action", fingerprint) or {}).get("request", "")) or {}
-        return request, _standing_answer(request, decision, task, call, reusable=clears != keys)
+        return request, _standing_answer(request, decision, task, call, reusable=not is_about_task)
 
     if dry_run:
         return earlier()[1] or decision
@@ -136,7 +140,7 @@ def answer_proposal(
     return _waiting("proposal", proposal)
 
 
-def open_incident(workspace: Workspace, title: str, *, severity: str = "P1") -> str:
+def open_incident(workspace: Workspace, title: str, *, severity: str) -> str:
     severity = known_name("severity", severity, SEVERITIES)
     if not (title := " ".join(title.split())):
         raise ConductorError("an incident needs a title")

@@ -136,11 +136,12 @@ class Conversation:
         return task
 
     def _turn(self, route: Route, reader: Reader) -> Turn:
+        """Begin a task, go on with the one that the chat is at, or treat the prompt as mere talk."""
         task = self._task_to_go_on()
         # A typo fix is spared the three questions, so no other change may pass for a part of it.
         outgrows = task and task.trivial and route.turn == "continue" and route.chat_mode == "execute"
         if route.turn == "new" or (outgrows and self._workspace.rules().questions != "off"):
-            return self._begun(route, reader, task)
+            return self._begin(route, reader, task)
         is_back = task is not None and task != self._log.latest_task()
         if task is None or (route.turn == "none" and not (is_back or _moves(route.in_force(), task))):
             return Turn("off-topic" if route.kind == "off-topic" else "chat")
@@ -152,12 +153,12 @@ class Conversation:
             task = resume(self._workspace, task.id)
         return Turn("follow-up", self._change_mode(task, route.in_force(), reader), task.id)
 
-    def _begun(self, route: Route, reader: Reader, before: Task | None) -> Turn:
+    def _begin(self, route: Route, reader: Reader, before: Task | None) -> Turn:
         if left := self._log.task():
             close_if_left(self._log, left)
         acted = route.in_force()
         chosen = [role.id for role in acted.roles] if route.settled_by == CHOSEN else []
-        task, started, decision = start(self._planner, acted, roles=chosen, checkpoint=False)
+        task, taken, decision = start(self._planner, acted, roles=chosen, checkpoint=False)
         if refusal := self._refusal(decision):
             return Turn("task", refusal, task.id)
         was_banned = (
@@ -170,8 +171,8 @@ class Conversation:
             route.kind == "command" or not (self._workspace.level() == "automatic" or is_requested)
         ):
             return Turn("task", Reply(extra), task.id)
-        if started.roles != acted.roles:  # earlier failures have moved it down its fallback chain
-            route = started._replace(settled_by=route.settled_by)
+        if taken.roles != acted.roles:  # earlier failures have moved it down its fallback chain
+            route = taken._replace(settled_by=route.settled_by)
         text = self._recap.brief(route, reader, extra)
         return Turn("task", Reply(text), task.id, task.roles, () if task.roles else route.candidates)
 

@@ -49,7 +49,7 @@ def note(
     title: str,
     body: str,
     *,
-    kind: str = "decision",
+    kind: str,
     paths: Iterable[str] = (),
     roles: Iterable[str] = (),
     supersedes: Iterable[str] = (),
@@ -69,9 +69,7 @@ def note(
     return memory.write_record(workspace.project, redact(title), redact(body), meta)
 
 
-def propose_knowledge(
-    workspace: Workspace, text: str, *, file: str = "insights", section: str = "Notes"
-) -> str:
+def propose_knowledge(workspace: Workspace, text: str, *, file: str, section: str) -> str:
     workspace.require_setup()
     text, section = " ".join(text.split()), " ".join(section.split())
     if not (0 < len(text) <= 2000 and 0 < len(section) <= 100):

@@ -89,7 +89,7 @@ class Recap:
 
     def other_chats(self) -> list[str]:
         """For a new chat, at most two lines: the latest unfinished work, and what waits for the user."""
-        tasks = _unfinished(self._log)
+        tasks = _sweep_other_chats(self._log)
         work = [self._chat("open task", id=task.id, subject=task.text[:100]) for task in tasks]
         # A request that a later chat went past is not worth telling each new one.
         latest = [
@@ -141,8 +141,8 @@ class Recap:
         return [self._chat("open run", id=id, subject=", ".join(steps)) for id, steps in runs]
 
 
-def _unfinished(log: Log) -> list[Task]:
-    """What other chats have not finished, the latest first. Whatever else they left open is closed."""
+def _sweep_other_chats(log: Log) -> list[Task]:
+    """Close what other chats have merely left open, and return their unfinished tasks, the latest first."""
     waiting = {request["task"] for request in log.open("request")}
     latest, found = [event.session for event in log.across("prompt_received", last=1)], []
     for fact in [fact for fact in log.open("task") if fact["session"] != log.session][-TASKS_READ:]:

@@ -35,9 +35,7 @@ class Trial(NamedTuple):
     faults: tuple[str, ...]
 
 
-def evaluate(
-    planner: Planner, cases: str | os.PathLike[str] | None = None, *, since: str = "HEAD"
-) -> tuple[Trial, ...]:
+def evaluate(planner: Planner, cases: str | os.PathLike[str] | None, *, since: str) -> tuple[Trial, ...]:
     def summary(found: Selection) -> str:
         roles = ", ".join(role.id for role in found.roles) or "no role"
         return " + ".join(filter(None, [roles, found.workflow, *found.context]))

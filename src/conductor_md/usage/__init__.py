@@ -1,1 +1,1 @@
-"""The hosts' own usage logs, as tokens and dollars."""
+"""Counting each model call once, and pricing it."""

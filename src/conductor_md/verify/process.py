@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import signal
-import subprocess
+import subprocess  # noqa: TID253 - no prompt or tool waits for this module
 import sys
 import threading
 import time
@@ -12,8 +12,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
-
-import psutil
 
 from conductor_md.verify.snapshots import user_environment
 
@@ -96,6 +94,8 @@ def summarise(output: str, keep: int = 8) -> str:
 def kill_tree(process: "subprocess.Popen[bytes]") -> None:
     """End a process and all that it started: its descendants, and its group if it leads one."""
     if process.poll() is None:
+        import psutil
+
         # Test runners start workers in groups of their own, which a signal to the group would miss.
         with suppress(psutil.Error):
             root = psutil.Process(process.pid)
