@@ -15,7 +15,7 @@ from conductor_md.hosts.usage import (
 SETTINGS = ".claude/settings.json"
 CORE_EVENTS = {"SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "tool", "Stop": "stop"}
 _EVENT_NAMES = {ours: theirs for theirs, ours in CORE_EVENTS.items()}
-_READING_TOOLS = ("Read", "Grep", "Glob", "LS", "WebFetch", "WebSearch", "TodoWrite", "ToolSearch")
+_READING_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch", "TodoWrite", "ToolSearch", "ListAgents")
 
 
 def permission(reply: Reply) -> Json:

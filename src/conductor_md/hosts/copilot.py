@@ -16,7 +16,10 @@ from conductor_md.hosts.usage import (
 HOOK_FILES = ".github/hooks/*.json"
 _EVENTS = {"sessionStart": "start", "userPromptSubmitted": "prompt", "preToolUse": "tool"}
 _EVENTS |= {"postToolUse": "ran", "preCompact": "compact", "agentStop": "stop"}
-_READING_TOOLS = ("view", "grep", "rg", "glob", "web_fetch", "report_intent")
+_READING_TOOLS = (
+    *("view", "grep", "rg", "glob", "web_fetch"),
+    *("read_bash", "list_bash", "read_agent", "list_agents"),
+)
 
 
 def _render_cli(event: str, reply: Reply) -> Json:

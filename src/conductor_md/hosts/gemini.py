@@ -14,7 +14,10 @@ from conductor_md.hosts.usage import (
 )
 
 _EVENTS = {"SessionStart": "start", "BeforeAgent": "prompt", "BeforeTool": "tool", "AfterAgent": "stop"}
-_READING_TOOLS = ("read_file", "read_many_files", "list_directory", "glob", "grep_search", "web_fetch")
+_READING_TOOLS = (
+    *("read_file", "list_directory", "glob", "grep_search", "web_fetch", "google_web_search"),
+    *("write_todos", "update_topic", "list_background_processes", "read_background_output"),
+)
 
 
 def _render(event: str, reply: Reply) -> Json:
