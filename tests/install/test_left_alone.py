@@ -51,6 +51,8 @@ def test_a_mistake_in_json_is_named_with_its_line(repo, text, line, token):
         ("- model\n", "not a YAML mapping in block style"),
         ("model: [\n", "not a YAML mapping in block style"),
         ("read: [notes.txt]\n", "add CONVENTIONS.md to it"),
+        ("read: 5\n", "add CONVENTIONS.md to it"),
+        ("read: /etc/CONVENTIONS.md\n", "add CONVENTIONS.md to it"),
     ],
 )
 def test_aiders_settings_are_left_alone_when_a_line_cannot_simply_be_added(repo, text, said):

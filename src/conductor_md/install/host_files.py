@@ -186,7 +186,7 @@ def _with_read(text: str | None, file: str) -> str:
             reads = yaml.safe_load(text)["read"]
     except (yaml.YAMLError, AttributeError):
         raise ValueError("this is not a YAML mapping in block style") from None
-    if file not in reads:
+    if file not in (reads if isinstance(reads, list) else [reads]):
         raise ValueError(f"its `read` names no Markdown file of the project: add {file} to it")
     return text or ""
 

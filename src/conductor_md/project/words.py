@@ -4,9 +4,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from functools import lru_cache
-
-import Stemmer
+from functools import cache, lru_cache
+from typing import Any
 
 _TOKEN = re.compile(r"[A-Za-z0-9]+(?:\+\+|#(?!\w))?|[^\W\x00-\x7f]+")
 _PART = re.compile(r"[A-Z]+s\b|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
@@ -17,7 +16,6 @@ _STOP_TEXT = (
 )
 STOP_WORDS = frozenset(_STOP_TEXT.split())
 _STOP_CHARACTERS = dict.fromkeys(map(ord, "的了吗呢吧啊呀么把我你们"), " ")
-_stemmer = Stemmer.Stemmer("english", 0)
 MAX_TASK_CHARS = 4000
 # Words that say what kind of work a task is, and nothing of its subject.
 _GENERIC = (
@@ -52,8 +50,15 @@ def token_terms(token: str) -> tuple[str, ...]:
 
 
 def stem(word: str) -> str:
-    stemmed: str = _stemmer.stemWord(word)
+    stemmed: str = _stemmer().stemWord(word)
     return stemmed
+
+
+@cache
+def _stemmer() -> Any:
+    import Stemmer
+
+    return Stemmer.Stemmer("english", 0)
 
 
 def subject(task: str) -> set[str]:

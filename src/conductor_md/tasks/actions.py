@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from conductor_md.governance.action_gates import Action, Facts, awaiting_approver, objections
-from conductor_md.governance.commands import inspect_command
 from conductor_md.governance.decision import Decision, combined
 from conductor_md.governance.protected_paths import expand, locate
 from conductor_md.governance.shell.writes import is_disposable
@@ -81,6 +80,8 @@ def describe(workspace: Workspace, command: str | None, paths: list[str], cwd: P
         raise ConductorError("a path to write is empty or holds a NUL character")
     places = locate(workspace.project, workspace.rules(), cwd, paths)
     if command:
+        from conductor_md.governance.commands import inspect_command  # noqa: PLC0415 - loads tree-sitter
+
         findings = inspect_command(command, workspace.command_policy, cwd)
         for gate, found in (("protected", findings.protected), ("destructive", findings.destructive)):
             hits += [Decision(gate, hit.decision, hit.reason) for hit in found]
