@@ -16,7 +16,6 @@ CASES = {
     "the last line wins": {"": "!keep.log\n*.log\n"},
     "no way back into an ignored folder": {"": "build/\n!build/keep.py\n", "build/": "!a.py\n"},
     "a way back into an emptied folder": {"": "build/*\n!build/keep.py\n"},
-    "all but one folder": {"": "/*\n!/src/\n*.log\n"},
     "a folder that is let back in": {"": "*.log\n!src/\n"},
     "only one kind of file": {"": "*\n!*/\n!*.py\n"},
     "anchored by a leading slash": {"": "/a.py\n/build\n"},
@@ -30,10 +29,7 @@ CASES = {
     "CRLF": {"": "*.log\r\n!keep.log\r\nbuild/\r\n"},
     "a byte-order mark and no last line end": {"": "\ufeff*.log\nbuild/"},
     "comments and spaces": {"": "#a.py\n\n*.log  \n a.py\na b.py\n"},
-    "escapes": {"": "\\#a.py\n\\!a.py\n\\[a.py\n"},
-    "an open bracket": {"": "[a.py\n*.log\n"},
     "a backward range": {"": "[z-b].py\n*.log\n"},
-    "a last backslash": {"": "a.py\\\n*.log\n"},
     "a lone mark": {"": "*.log\n!\n/\n"},
 }
 

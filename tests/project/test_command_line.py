@@ -55,3 +55,10 @@ def test_help_puts_the_daily_commands_first_and_lists_each_command_once(repo):
     listed = re.findall(r"(?m)^  (\w+) ", repo.run("--help").out)
     assert listed[:6] == ["status", "route", "approve", "deny", "rollback", "pause"]
     assert len(listed) == len(set(listed)) > 40
+
+
+def test_a_missing_dependency_is_named_with_the_way_to_get_it(repo, monkeypatch):
+    monkeypatch.setitem(sys.modules, "filelock", None)
+    result = repo.run("run", "three-man-team", "add a footer")
+    assert result.code == 2
+    assert "filelock is missing; install Conductor again" in result.err

@@ -62,6 +62,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         warn(error)
         return 2
+    except ModuleNotFoundError as error:  # as when a submodule was updated, and its environment was not
+        remedy = "install Conductor again, or run activate_conductor.py if it is a submodule"
+        print(f"conductor: the package {error.name} is missing; {remedy}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
 

@@ -76,12 +76,11 @@ def complete(conductor: Conductor, prompt: str, *, tier: str = "standard") -> st
     """One answer from the Anthropic API, without tools. It is charged to the session, within its budget."""
     from conductor_md.runner.sdk import Model
 
-    model = Model(load_executors(conductor.workspace.project))
-    if (
-        gate := budget_gate(conductor.workspace.rules(), conductor.workspace.log.spend(), "plan")
-    ) and not gate.allowed:
+    workspace = conductor.workspace
+    model = Model(load_executors(workspace.project))
+    if (gate := budget_gate(workspace.rules(), workspace.log.spend(), "plan")) and not gate.allowed:
         raise ConductorError(gate.reason)
-    return model.complete(conductor.workspace, prompt, tier)
+    return model.complete(workspace, prompt, tier)
 
 
 def write_cards(conductor: Conductor, library: str | None) -> Iterator[Path]:

@@ -51,10 +51,8 @@ class Referee:
         progress = self.run[step.id]
         task, claim = progress.tasks[-1], read_claim(progress.result)
         if claim and claim.gives_up:
-            found, ending = (
-                Judgement("failed", [claim.text]),
-                "FAILED" if claim.status == "FAILED" else "BLOCKED",
-            )
+            found = Judgement("failed", [claim.text])
+            ending = "FAILED" if claim.status == "FAILED" else "BLOCKED"
         else:
             found, ending = judge(self._planner, self.run, step), "FAILED"
         if found.outcome == "failed":

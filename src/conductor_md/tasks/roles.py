@@ -57,12 +57,8 @@ def load_role(planner: Planner, words: str) -> Loaded:
 
 def follow_pick(workspace: Workspace, name: str) -> None:
     """A role that the agent loads is the current task's role."""
-    log, planner = workspace.log, Planner(workspace)
-    if (
-        (task := log.task())
-        and not log.is_step(task)
-        and len(found := planner.registry.roles.find(name)) == 1
-    ):
+    planner, task = Planner(workspace), workspace.log.task()
+    if task and not workspace.log.is_step(task) and len(found := planner.registry.roles.find(name)) == 1:
         _take_role(planner, task, found[0].id)
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from conductor_md.project.cache import compiled
-from conductor_md.project.errors import ConductorError, Problem, suggest
-from conductor_md.project.files import MAX_BYTES, read_start
+from conductor_md.project.errors import ConductorError, FileError, Problem, suggest
+from conductor_md.project.files import read_text
 from conductor_md.project.markdown import read_layers
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
@@ -21,13 +21,6 @@ from conductor_md.project.tables import read_rows
 FILE = "business/CODE_MAP.md"
 KINDS = ("code", "test", "text", "name", "skip")
 MAX_FILES = 500_000
-
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-#: Each .gitignore that applies, after the length of its folder's path. The innermost comes last.
-_Ignores = list[tuple[int, "GitIgnoreSpec"]]
 
 
 class Kinds(NamedTuple):
@@ -40,6 +33,15 @@ class Kinds(NamedTuple):
             if matches(path, globs):
                 return kind, weight
         return "skip", 0
+
+
+class _Rule(NamedTuple):
+    """A line of the .gitignore in the folder whose path has `depth` characters."""
+
+    depth: int
+    glob: str
+    ignores: bool
+    folders_only: bool
 
 
 def load_kinds(project: Project) -> Kinds:
@@ -87,11 +89,11 @@ def walk(
 
     Starts no process and follows no link.
     """
-    skipped = [".git", *(glob for kind, _, globs in kinds.rows if kind == "skip" for glob in globs)]
-    queue: deque[tuple[str, _Ignores]] = deque([("", [])])
+    skipped = [glob for kind, _, globs in kinds.rows if kind == "skip" for glob in globs]
+    queue = deque([("", [_Rule(0, glob, True, True) for glob in (".git", *skipped)])])
     while queue and limit > 0:
         folder, rules = queue.popleft()
-        if folder and (matches(folder[:-1], skipped) or _ignored(folder, rules)):
+        if folder and _ignored(folder[:-1], rules, is_folder=True):
             continue
         try:
             entries = sorted(os.scandir(os.path.join(root, folder)), key=lambda entry: entry.name)
@@ -100,28 +102,22 @@ def walk(
         limit -= len(entries) + 10  # opening a folder costs about as much as ten entries
         files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
         if ".gitignore" in files:
-            rules = [*rules, (len(folder), _read_ignores(root / folder / ".gitignore"))]
+            rules = [*rules, *_rules(root, folder)]
         for name in filter(wanted, files):
-            if not _ignored(folder + name, rules):
+            if not _ignored(folder + name, rules, is_folder=False):
                 yield folder + name
         queue += [(f"{folder}{e.name}/", rules) for e in entries if e.is_dir(follow_symlinks=False)]
 
 
-def _ignored(path: str, rules: _Ignores) -> bool:
-    for start, spec in reversed(rules):
-        verdict = spec.check_file(path[start:]).include
-        if path.endswith("/"):  # pathspec ranks its patterns for files; for a folder, git takes the last
-            verdict = next((p.include for p in spec.patterns[::-1] if p.match_file(path[start:])), None)
-        if verdict is not None:
-            return verdict
+def _ignored(path: str, rules: list[_Rule], *, is_folder: bool) -> bool:
+    for depth, glob, ignores, folders_only in reversed(rules):
+        if (is_folder or not folders_only) and matches(path[depth:], [glob]):
+            return ignores
     return False
 
 
-def _read_ignores(file: Path) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    spec = GitIgnoreSpec.from_lines([])
-    for line in read_start(file, MAX_BYTES).removeprefix("\ufeff").splitlines():
-        with suppress(ValueError, re.error):  # git too skips a line that is no pattern
-            spec += GitIgnoreSpec.from_lines([line])
-    return spec
+def _rules(root: Path, folder: str) -> Iterator[_Rule]:
+    with suppress(FileError):
+        for line in map(str.rstrip, read_text(root / folder / ".gitignore").splitlines()):
+            if line and line[0] != "#":
+                yield _Rule(len(folder), line.removeprefix("!"), line[0] != "!", line[-1] == "/")
