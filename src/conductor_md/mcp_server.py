@@ -75,7 +75,7 @@ def _add_routing(server: MCPServer, opened: Opener) -> None:
     def show(name: str, step: int | None = None) -> str:
         """The whole text of a role or workflow, or one step. A role becomes the task's."""
         with opened() as conductor:
-            follow_pick(conductor.workspace, name)
+            follow_pick(conductor.planner, name)
             return str(conductor.show(name, step=step))
 
 

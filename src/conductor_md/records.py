@@ -6,10 +6,8 @@ from datetime import date
 from typing import NamedTuple, cast, get_args
 
 from conductor_md.project.errors import ConductorError, Problem, suggest
-from conductor_md.session.events import Event, EventType, chain_problems, timestamp
+from conductor_md.session.events import TOKEN_KINDS, Event, EventType, chain_problems, timestamp
 from conductor_md.workspace import Workspace
-
-_KINDS = ("input", "output", "cache_read", "cache_write")
 
 
 class Session(NamedTuple):
@@ -134,5 +132,5 @@ def _totals(events: Sequence[Event], name: Callable[[Event], str | None]) -> tup
 def _total(name: str | None, events: Sequence[Event]) -> Total:
     records = [event.data for event in events]
     measured = all(data.get("measured") and data.get("price") != "fallback" for data in records)
-    tokens = (sum(data.get(kind, 0) for data in records) for kind in _KINDS)
+    tokens = (sum(data.get(kind, 0) for data in records) for kind in TOKEN_KINDS)
     return Total(name, round(sum((data["usd"] for data in records), 0.0), 8), measured, *tokens)

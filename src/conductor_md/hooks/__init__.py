@@ -139,9 +139,10 @@ def _tool_event(event: str, workspace: "Workspace", dialect: Dialect, call: Call
         return Reply()
     reply = before_tool(workspace, dialect, call, can_ask=can_ask)
     if not reply.objection and (name := loaded_role(call.command)) and not workspace.is_paused():
+        from conductor_md.planning import Planner
         from conductor_md.tasks.roles import follow_pick
 
-        follow_pick(workspace, name)
+        follow_pick(Planner(workspace), name)
     return reply
 
 

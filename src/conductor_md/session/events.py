@@ -11,6 +11,8 @@ from conductor_md.project.errors import ConductorError, Problem
 
 VERSION = 1
 MAX_BYTES = 1_000_000
+#: The fields of a `usage_recorded` event that count tokens.
+TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 #: Each has its schema in session/schemas/.
 EventType = Literal[
     "approval_answered", "approval_requested", "approval_used", "checkpoint_taken", "context_reset",

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from conductor_md.project.errors import ConductorError
-from conductor_md.session.events import Event
+from conductor_md.session.events import TOKEN_KINDS, Event
 
 LOCK_SECONDS = 60
 
@@ -35,7 +35,6 @@ Fact = dict[str, Any]
 
 _OPENS = {"approval_requested": "request", "incident_opened": "incident", "proposal_made": "proposal"}
 _CLOSES = {"incident_resolved": "incident", "proposal_answered": "proposal"}
-_TOKENS = ("input", "output", "cache_read", "cache_write")
 
 
 class Index:
@@ -145,7 +144,7 @@ def _session(index: Index, event: Event) -> None:
     match event.type:
         case "usage_recorded":
             state["usd"] = state.get("usd", 0) + float(data["usd"])
-            state["tokens"] = state.get("tokens", 0) + sum(data.get(kind, 0) for kind in _TOKENS)
+            state["tokens"] = state.get("tokens", 0) + sum(data.get(kind, 0) for kind in TOKEN_KINDS)
             if not data.get("measured") or data.get("price") == "fallback":
                 state["estimated"] = True
         case "session_started":

@@ -7,6 +7,7 @@ from typing import Any
 from conductor_md.bundle.compose import Reader, unless_sent
 from conductor_md.bundle.pieces import clip
 from conductor_md.bundle.route import Route
+from conductor_md.governance.decision import standing
 from conductor_md.hosts.base import Dialect
 from conductor_md.hosts.usage import Tokens
 from conductor_md.planning import Planner
@@ -62,8 +63,9 @@ class Recap:
         route = self._planner.route(
             Request(task.text, roles=roles, mode=task.mode), task.profile, strict=False
         )
-        gates = tuple(g for g in route.gates if not {g.gate, g.key} & set(task.cleared))
-        gates = tuple(g for g in gates if g.gate != "questions" or not task.answers)
+        gates = tuple(
+            g for g in standing(route.gates, task.cleared) if g.gate != "questions" or not task.answers
+        )
         has_moved_on = any(e.data["task"] == task.id for e in self._log.events("task_changed", last=20))
         # What the task records stands in for routing's guesses, and nothing more is offered.
         route = route._replace(

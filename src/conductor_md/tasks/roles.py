@@ -55,10 +55,11 @@ def load_role(planner: Planner, words: str) -> Loaded:
     return Loaded(role.id, (), role_piece(role, roster, role.item.name, need, say)(MAX_CHARS))
 
 
-def follow_pick(workspace: Workspace, name: str) -> None:
+def follow_pick(planner: Planner, name: str) -> None:
     """A role that the agent loads is the current task's role."""
-    planner, task = Planner(workspace), workspace.log.task()
-    if task and not workspace.log.is_step(task) and len(found := planner.registry.roles.find(name)) == 1:
+    log = planner.workspace.log
+    task = log.task()
+    if task and not log.is_step(task) and len(found := planner.registry.roles.find(name)) == 1:
         _take_role(planner, task, found[0].id)
 
 
