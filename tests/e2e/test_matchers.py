@@ -80,7 +80,7 @@ def write(client, name):
     ("name", "host", "gated", "ran"),
     [
         ("claude", "claude", ["Bash", "Write"], ["Bash", "Write"]),
-        ("gemini", "gemini", ["run_shell_command", "write_file"], []),
+        ("gemini", "gemini", ["run_shell_command", "write_file"], ["run_shell_command", "write_file"]),
         ("copilot", "copilot", ["bash", "create"], ["bash", "create"]),
         ("copilot", "claude", ["Bash", "Write"], ["Bash", "Write"]),
     ],

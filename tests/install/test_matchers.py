@@ -28,8 +28,15 @@ TOOL_HOOKS = [
     ("claude", "PostToolUse"),
     ("claude", "PostToolUseFailure"),
     ("gemini", "BeforeTool"),
+    ("gemini", "AfterTool"),
     ("copilot", "preToolUse"),
     ("copilot", "postToolUse"),
+]
+OTHER_TOOL_HOOKS = [
+    ("codex", "PreToolUse"),
+    ("codex", "PostToolUse"),
+    ("cursor", "preToolUse"),
+    ("cursor", "postToolUse"),
 ]
 GATED = {
     "claude": IN_CLAUDES_FILE,
@@ -45,7 +52,7 @@ READING = {
 }
 
 
-@pytest.mark.parametrize(("host", "event"), [*TOOL_HOOKS, ("codex", "PreToolUse"), ("cursor", "preToolUse")])
+@pytest.mark.parametrize(("host", "event"), [*TOOL_HOOKS, *OTHER_TOOL_HOOKS])
 def test_every_tool_that_needs_a_gate_starts_the_hook(repo, host, event):
     init(repo, host)
     assert [tool for tool in GATED[host].split() if not meets_hook(repo, host, event, tool)] == []

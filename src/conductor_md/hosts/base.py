@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from conductor_md.hosts.payloads import Call
 from conductor_md.hosts.usage import Json, Stream, UsageLog
 
 #: Conductor's own names for the events that it answers.
@@ -22,24 +23,48 @@ class Reply(NamedTuple):
     ask: bool = False
 
 
+class Outcome(NamedTuple):
+    """What a host says of a command when its tool returns. The command's own output never decides it."""
+
+    exit_code: int | None = None
+    running: bool = False
+
+
+def _never_asks(_payload: Json) -> bool:
+    return False
+
+
 class Dialect(NamedTuple):
     """How one client talks to a hook. Some discard a reply with one unknown key, so `render` is exact.
 
     `injects` are the events whose context reaches the model. `asks` tells, from a payload, whether the
     client will really prompt the user. `is_caller` tells, from the host that a hook was installed for and
     a payload, whether this client runs it all the same. With `replays_stop`, a blocked stop comes back as
-    a prompt. `transcript` finds a session's usage log when the payload does not name it.
+    a prompt. `transcript` finds a session's usage log when the payload does not name it. `outcome` reads
+    the payload that follows a command.
     """
 
     name: str
     render: Callable[[str, Reply], Json]
     injects: tuple[str, ...]
-    asks: Callable[[Json], bool] = lambda _payload: False
+    asks: Callable[[Json], bool] = _never_asks
     is_caller: Callable[[str, Json], bool] = lambda _named, _payload: False
     replays_stop: bool = False
     transcript: Callable[[str], str] = lambda _session: ""
     hides_compaction: bool = False
     reads_mcp: bool = True
+    outcome: Callable[[Json], Outcome] = lambda _payload: Outcome()
+
+    @property
+    def ever_asks(self) -> bool:
+        return self.asks is not _never_asks
+
+    def with_result(self, call: Call, payload: Json) -> Call:
+        """*call*, whose tool has returned, with how its command ended."""
+        if not call.command or call.background or call.is_mcp:
+            return call
+        exit_code, running = self.outcome(payload)
+        return call._replace(exit_code=exit_code, background=running)
 
 
 class HookCommand(NamedTuple):

@@ -1,6 +1,8 @@
 """Claude Code. Several other hosts copy its replies, and some run the hooks in its settings file."""
 
-from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Reply, all_tools_but
+import re
+
+from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Outcome, Reply, all_tools_but
 from conductor_md.hosts.usage import (
     Json,
     ModelCall,
@@ -35,6 +37,20 @@ def render(event: str, reply: Reply) -> Json:
 def _asks(payload: Json) -> bool:
     # In its other modes nobody may be there to answer.
     return payload.get("permission_mode", "default") in ("default", "manual", "acceptEdits", "plan")
+
+
+def _outcome(payload: Json) -> Outcome:
+    if payload.get("hook_event_name") == "PostToolUseFailure":
+        stated = re.match(r"Exit code ([1-9]\d{0,9})", str(payload.get("error")))
+        return Outcome(int(stated[1]) if stated else 1)
+    response = payload.get("tool_response")
+    if payload.get("tool_name") not in ("Bash", "PowerShell") or not isinstance(response, dict):
+        return Outcome()
+    if response.get("backgroundTaskId"):  # also a command that outlasts its timeout
+        return Outcome(running=True)
+    # It lets exit code 1 pass, with an interpretation, when the command ends in grep, diff or the like.
+    in_doubt = any(map(response.get, ("interrupted", "returnCodeInterpretation", "exitMeaning")))
+    return Outcome(None if in_doubt else 0)
 
 
 def _entry(command: HookCommand) -> Json:
@@ -84,7 +100,7 @@ HOST = Host(
     aliases=("claude-code",),
     reads=("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"),  # a new CLAUDE.md would hide AGENTS.md
     hooks=Hooks(SETTINGS, CORE_EVENTS | {"PostToolUse": "ran", "PostToolUseFailure": "ran"}, _entry),
-    dialects=(Dialect("claude", render, ("start", "prompt", "tool"), _asks),),
+    dialects=(Dialect("claude", render, ("start", "prompt", "tool"), _asks, outcome=_outcome),),
     usage=UsageLog((b'"usage"',), _read_usage),
     stream=_read_event,
 )

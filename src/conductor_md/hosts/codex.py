@@ -1,7 +1,11 @@
 """Codex. It reads files through its shell, so every tool meets the gate."""
 
+import json
+import os
+from contextlib import suppress
+
 from conductor_md.hosts import claude
-from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host
+from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Outcome
 from conductor_md.hosts.usage import (
     Json,
     ModelCall,
@@ -12,6 +16,28 @@ from conductor_md.hosts.usage import (
     model_call,
     token_counts,
 )
+
+_TAIL_BYTES = 2_000_000
+
+
+def _outcome(payload: Json) -> Outcome:
+    """Its payload has only the command's output. The exit code is in the rollout file by then."""
+    id, path = str(payload.get("tool_use_id")), str(payload.get("transcript_path"))
+    for line in reversed(_last_lines(path)):
+        if b'"CommandExecution"' in line:
+            with suppress(ValueError, LookupError, TypeError):
+                item = json.loads(line)["payload"]["item"]
+                if item["id"] == id and type(item["exit_code"]) is int:
+                    return Outcome(item["exit_code"])
+    return Outcome()
+
+
+def _last_lines(path: str) -> list[bytes]:
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
+            return file.read().split(b"\n")
+    return []
 
 
 def _entry(command: HookCommand) -> Json:
@@ -62,8 +88,8 @@ HOST = Host(
     next_step="restart it, trust the project and accept the hooks in /hooks, or it skips them",
     variables=("CODEX_THREAD_ID", "CODEX_SANDBOX"),
     reads=("AGENTS.override.md",),
-    hooks=Hooks(".codex/hooks.json", claude.CORE_EVENTS, _entry),
-    dialects=(Dialect("codex", claude.render, ("start", "prompt")),),
+    hooks=Hooks(".codex/hooks.json", claude.CORE_EVENTS | {"PostToolUse": "ran"}, _entry),
+    dialects=(Dialect("codex", claude.render, ("start", "prompt"), outcome=_outcome),),
     usage=UsageLog((b"token_usage", b'"turn_context"'), _read_usage),
     stream=_read_event,
 )

@@ -1,9 +1,10 @@
 """GitHub Copilot. Its command line and VS Code share the files, and want different replies."""
 
 import os
+import re
 
 from conductor_md.hosts import claude
-from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Mcp, Reply, all_tools_but
+from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Mcp, Outcome, Reply, all_tools_but
 from conductor_md.hosts.usage import (
     Json,
     ModelCall,
@@ -36,6 +37,21 @@ def _render_vscode(event: str, reply: Reply) -> Json:
     if reply.objection and event == "stop":
         return {"hookSpecificOutput": {"hookEventName": "Stop", **claude.render(event, reply)}}
     return claude.render(event, reply)
+
+
+def _outcome(payload: Json) -> Outcome:
+    """Its "success" means only that the command started. It adds a last line that says how it went."""
+    if str(payload.get("toolName") or payload.get("tool_name")).lower() not in ("bash", "powershell"):
+        return Outcome()
+    result = payload.get("toolResult") or payload.get("tool_result")
+    if not isinstance(result, dict):
+        return Outcome(1 if payload.get("error") else None)
+    if (result.get("resultType") or result.get("result_type")) != "success":
+        return Outcome(1)
+    last = str(result.get("textResultForLlm") or result.get("text_result_for_llm")).rpartition("\n")[2]
+    if stated := re.fullmatch(r"<shellId: .+ completed with exit code (-?\d{1,10})>", last):
+        return Outcome(int(stated[1]))
+    return Outcome(running=last.startswith(("<command with shellId: ", "<command started in ")))
 
 
 def _transcript(session: str) -> str:
@@ -81,6 +97,7 @@ _CLI = Dialect(
     replays_stop=True,
     transcript=_transcript,
     reads_mcp=False,
+    outcome=_outcome,
 )
 HOST = Host(
     "copilot",

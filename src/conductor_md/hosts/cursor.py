@@ -1,11 +1,22 @@
 """Cursor."""
 
+import json
+from contextlib import suppress
+
 from conductor_md.hosts import claude, copilot
-from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Mcp, Reply
+from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Mcp, Outcome, Reply
 from conductor_md.hosts.usage import Json
 
 _EVENTS = {"sessionStart": "start", "beforeSubmitPrompt": "prompt", "preToolUse": "tool"}
-_EVENTS |= {"beforeShellExecution": "tool", "afterShellExecution": "ran", "stop": "stop"}
+_EVENTS |= {
+    "beforeShellExecution": "tool",
+    "afterShellExecution": "ran",
+    "postToolUse": "ran",
+    "stop": "stop",
+}
+# It can ask the user only from its shell event, so its tool event takes the rest. After a command, the shell
+# event tells that the user allowed it, and only the tool event has the exit code.
+_MATCHERS = {"preToolUse": "Write|Edit|Delete", "postToolUse": "Shell|Write|Edit|Delete"}
 
 
 def _render(event: str, reply: Reply) -> Json:
@@ -19,9 +30,16 @@ def _render(event: str, reply: Reply) -> Json:
     return {"additional_context": reply.context} if reply.context else {}
 
 
+def _outcome(payload: Json) -> Outcome:
+    with suppress(ValueError, LookupError, TypeError):
+        exit_code = json.loads(payload["tool_output"])["exitCode"]
+        if payload["tool_name"] == "Shell" and type(exit_code) is int:
+            return Outcome(exit_code)
+    return Outcome()
+
+
 def _entry(command: HookCommand) -> Json:
-    # It can ask the user only from its shell event, so its tool event takes the rest.
-    matcher = {"matcher": "Write|Edit|Delete"} if command.event == "preToolUse" else {}
+    matcher = {"matcher": _MATCHERS[command.event]} if command.event in _MATCHERS else {}
     return {"command": command.portable, "timeout": command.seconds, **matcher}
 
 
@@ -32,6 +50,7 @@ _DIALECT = Dialect(
     asks=lambda payload: payload.get("hook_event_name") == "beforeShellExecution",
     is_caller=lambda _named, payload: "cursor_version" in payload,
     replays_stop=True,
+    outcome=_outcome,
 )
 HOST = Host(
     "cursor",

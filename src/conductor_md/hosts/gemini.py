@@ -1,7 +1,9 @@
 """Gemini CLI."""
 
+import re
+
 from conductor_md.hosts import claude
-from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Reply, all_tools_but
+from conductor_md.hosts.base import Dialect, HookCommand, Hooks, Host, Outcome, Reply, all_tools_but
 from conductor_md.hosts.usage import (
     Json,
     ModelCall,
@@ -13,7 +15,8 @@ from conductor_md.hosts.usage import (
     token_counts,
 )
 
-_EVENTS = {"SessionStart": "start", "BeforeAgent": "prompt", "BeforeTool": "tool", "AfterAgent": "stop"}
+_EVENTS = {"SessionStart": "start", "BeforeAgent": "prompt", "BeforeTool": "tool"}
+_EVENTS |= {"AfterTool": "ran", "AfterAgent": "stop"}
 _READING_TOOLS = (
     *("read_file", "list_directory", "glob", "grep_search", "web_fetch", "google_web_search"),
     *("write_todos", "update_topic", "list_background_processes", "read_background_output"),
@@ -29,10 +32,31 @@ def _render(event: str, reply: Reply) -> Json:
     return answer
 
 
+def _outcome(payload: Json) -> Outcome:
+    """Its report is the output, a line for each thing that is amiss, and the process group."""
+    response = payload.get("tool_response")
+    if payload.get("tool_name") != "run_shell_command" or not isinstance(response, dict):
+        return Outcome()
+    if response.get("error"):
+        return Outcome(1)
+    report = re.sub(r"\A<untrusted_context.*\n|\n</untrusted_context>\Z", "", str(response.get("llmContent")))
+    body, _, last = report.rpartition("\n")
+    if not (body.startswith("Output: ") and last.startswith("Process Group PGID: ")):
+        return Outcome(running=report.startswith(("Command moved to background", "Command is running")))
+    if body == f"Output: {response.get('returnDisplay')}":  # the last line is the command's, whatever it says
+        return Outcome(0)
+    amiss = body.rpartition("\n")[2]
+    if amiss.startswith("Background PIDs: "):
+        return Outcome(running=True)
+    if stated := re.fullmatch(r"Exit Code: (-?[1-9]\d{0,9})", amiss):
+        return Outcome(int(stated[1]))
+    return Outcome(1 if amiss.startswith("Signal: ") else 0)
+
+
 def _entry(command: HookCommand) -> Json:
     handler: Json = {"name": "conductor", "type": "command", "command": command.portable}
     handler["timeout"] = command.seconds * 1000
-    return (all_tools_but(*_READING_TOOLS) if command.event == "BeforeTool" else {}) | {"hooks": [handler]}
+    return (all_tools_but(*_READING_TOOLS) if "Tool" in command.event else {}) | {"hooks": [handler]}
 
 
 def _read_usage(line: Json, _notes: Json) -> ModelCall | None:
@@ -60,6 +84,10 @@ def _read_event(stream: Stream, event: Json) -> str:
     return ""
 
 
+# Its PreCompress hook fires before every model call, whether or not anything is compressed.
+_DIALECT = Dialect(
+    "gemini", _render, ("start", "prompt"), replays_stop=True, hides_compaction=True, outcome=_outcome
+)
 HOST = Host(
     "gemini",
     "Gemini CLI",
@@ -69,8 +97,7 @@ HOST = Host(
     variables=("GEMINI_CLI",),
     aliases=("gemini-cli",),
     hooks=Hooks(".gemini/settings.json", _EVENTS, _entry),
-    # Its PreCompress hook fires before every model call, whether or not anything is compressed.
-    dialects=(Dialect("gemini", _render, ("start", "prompt"), replays_stop=True, hides_compaction=True),),
+    dialects=(_DIALECT,),
     usage=UsageLog((b'"tokens"',), _read_usage),
     stream=_read_event,
 )

@@ -1,6 +1,7 @@
 """What a host sent to a hook, in one shape for all of them."""
 
 import json
+import re
 from shlex import join
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ _OLD_KEYS = ("old_string", "oldString", "old_str")
 _NEW_KEYS = ("content", "new_string", "newString", "new_str", "file_text", "code_edit", "new_source", "code")
 _WRITING = ("write", "edit", "create", "replace", "insert", "delete", "remove", "move", "rename", "patch")
 _PATCH_LINES = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+_BACKGROUND_KEYS = ("run_in_background", "is_background", "isBackground")
+_OWN_TOOL = r"(mcp__conductor__|mcp_conductor_|mcp:conductor:|conductor-)([a-z]+|ask_user)"
 
 
 class Call(NamedTuple):
@@ -20,6 +23,10 @@ class Call(NamedTuple):
     `said` is the agent's last message, and `retry` is set when a stop was already blocked once.
     A tool that has run may have `failed`, or been the one by which the user `accepts_plan`. A session
     that starts `with_prompt` has its prompt's hook running at the same time.
+
+    A command in the `background` goes on after its tool returns. `exit_code` is None unless the host says
+    how the command ended; `Dialect.with_result` fills it in. A tool that `is_mcp` belongs to another MCP
+    server than Conductor's, so it may change files that it does not name.
     """
 
     session: str
@@ -37,6 +44,9 @@ class Call(NamedTuple):
     failed: bool
     accepts_plan: bool
     with_prompt: bool
+    exit_code: int | None = None
+    background: bool = False
+    is_mcp: bool = False
 
 
 def read_call(payload: dict[str, Any]) -> Call:
@@ -62,7 +72,18 @@ def read_call(payload: dict[str, Any]) -> Call:
         failed=isinstance(result, dict) and result.get("resultType", "success") != "success",
         accepts_plan=(payload.get("hook_event_name"), name) == ("PostToolUse", "exitplanmode"),
         with_prompt=bool(payload.get("initialPrompt") or payload.get("initial_prompt")),
+        background=bool(command) and _starts_in_background(name, arguments),
+        is_mcp=_is_mcp(name),
     )
+
+
+def _starts_in_background(name: str, arguments: dict[str, Any]) -> bool:
+    return name == "monitor" or arguments.get("mode") == "async" or any(map(arguments.get, _BACKGROUND_KEYS))
+
+
+def _is_mcp(name: str) -> bool:
+    # Copilot CLI calls such a tool SERVER-TOOL, and none of its own has a hyphen.
+    return (name.startswith(("mcp_", "mcp:")) or "-" in name) and not re.fullmatch(_OWN_TOOL, name)
 
 
 def _text(source: dict[str, Any], *keys: str) -> str:
