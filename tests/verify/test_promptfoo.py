@@ -1,9 +1,11 @@
-import os
+import json
 import shutil
-import subprocess
 
 import pytest
+from real_promptfoo import use_real_promptfoo
 from verifying import begin, outcomes, set_checks
+
+from conductor_md.verify.promptfoo import config_for, evaluate, load_assertions
 
 CONFIG = """prompts: [file://prompt.txt]
 providers: [echo]
@@ -28,14 +30,7 @@ LINES = {
 
 @pytest.fixture
 def promptfoo(tmp_path, monkeypatch):
-    """The real program, cut off from the network where the system allows that."""
-    if not (program := shutil.which(os.environ.get("CONDUCTOR_PROMPTFOO") or "promptfoo")):
-        pytest.skip("promptfoo is not installed: put it on PATH or set CONDUCTOR_PROMPTFOO")
-    if shutil.which("unshare") and subprocess.run(["unshare", "-rn", "true"], check=False).returncode == 0:
-        wrapper = tmp_path / "promptfoo"
-        wrapper.write_text(f'#!/bin/sh\nexec unshare -rn "{program}" "$@"\n')
-        wrapper.chmod(0o755)
-        monkeypatch.setenv("CONDUCTOR_PROMPTFOO", str(wrapper))
+    use_real_promptfoo(tmp_path, monkeypatch)
 
 
 def in_production(repo, domain="none"):
@@ -93,8 +88,6 @@ def test_a_projects_own_assertions_need_trust(repo):
 
 
 def test_each_assertion_of_the_kit_catches_its_line_and_spares_the_near_one(repo, promptfoo):
-    from conductor_md.verify.promptfoo import config_for, evaluate, load_assertions
-
     rows, _ = load_assertions(repo.project)
     assert {row.name for row in rows} == set(LINES)
     texts = {f"bad{number}.py": bad for number, (bad, _) in enumerate(LINES.values())}
@@ -121,3 +114,47 @@ def test_production_passes_clean_code_which_is_never_read_as_a_template(repo, pr
 def test_a_failed_assertion_differs_from_a_grader_error(repo, promptfoo, grader, outcome, status):
     verdict = with_config(repo, grader).verify(checks=["evals"])
     assert (verdict.status, outcomes(verdict.results)) == (status, {"evals": outcome})
+
+
+def test_each_kind_of_failure_and_error_in_a_real_report_is_told_apart(repo, promptfoo, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setenv("PROMPTFOO_FAILED_TEST_EXIT_CODE", "0")
+    monkeypatch.setenv("PROMPTFOO_STRIP_GRADING_RESULT", "true")
+    script = "module.exports = class { id() { return 'a' } async callApi() { return %s } }"
+    repo.write("spent.js", script % "{error: 'the quota is spent'}")
+    repo.write("embed.js", repo.read("spent.js").replace("callApi", "callEmbeddingApi"))
+    repo.write("no.js", script % "{output: 'N'}")
+    repo.write("wrong.js", script % """{output: '{"category": "D", "reason": "They disagree"}'}""")
+    throws, misses = {"type": "javascript", "value": "no.such"}, {"type": "contains", "value": "bye"}
+    holds = {"type": "contains", "value": "hello"}
+
+    def graded(kind, provider):
+        return {"assert": [{"type": kind, "value": "a", "provider": provider}]}
+
+    tests = {
+        "low score": {"threshold": 0.9, "assert": [{"type": "javascript", "value": "0.5"}]},
+        "second": {"assert": [holds, misses]},
+        "in a set": {"assert": [{"type": "assert-set", "assert": [misses]}]},
+        "judged no": graded("model-graded-closedqa", "file://no.js"),
+        "judged wrong": graded("factuality", "file://wrong.js"),
+        "set throws": {"assert": [{"type": "assert-set", "assert": [throws, holds]}]},
+        "set passes": {
+            "assert": [{"type": "assert-set", "threshold": 0.5, "assert": [misses, holds]}, throws]
+        },
+        "malformed": graded("model-graded-closedqa", "echo"),
+        "spent": graded("model-graded-closedqa", "file://spent.js"),
+        "spent rubric": graded("llm-rubric", "file://spent.js"),
+        "spent embedding": graded("similar", "file://embed.js"),
+    }
+    cases = [{"description": name, **test} for name, test in tests.items()]
+    config = repo.write("a.json", json.dumps({"prompts": ["hello"], "providers": ["echo"], "tests": cases}))
+    log = repo.root / "log"
+    assert evaluate("evals", config, repo.root, 120, log).outcome == "failed"
+    assert [line.partition(" - ")[0] for line in log.read_text().splitlines()[-6:]] == [
+        "FAILED a.json::low_score::threshold",
+        "FAILED a.json::second::contains#2",
+        "FAILED a.json::in_a_set::contains",
+        "FAILED a.json::judged_no::model-graded-closedqa",
+        "FAILED a.json::judged_wrong::factuality",
+        "Interrupted: 6 tests could not be judged",
+    ]

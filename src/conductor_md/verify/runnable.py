@@ -1,4 +1,4 @@
-"""Everything under .conductor/ that can run, for the user to accept."""
+"""Everything under .conductor/ that can run, and the red-team configs, for the user to accept."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,8 +10,9 @@ from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 from conductor_md.project.trust import distrust, is_trusted, trust
+from conductor_md.verify import redteam
 from conductor_md.verify.policy import FILE, CheckPolicy
-from conductor_md.verify.promptfoo import ASSERTIONS_FILE, loaded_files
+from conductor_md.verify.promptfoo import ASSERTIONS_FILE, loads
 
 
 class Runnable(NamedTuple):
@@ -32,6 +33,7 @@ def runnables(project: Project, policy: CheckPolicy) -> list[Runnable]:
             found.append(Runnable(f"{check.name} check", source, command, is_trusted(project, command)))
         if check.config:
             found += config_files(project, check.config)
+    found += [redteam_config(project, config) for config in redteam.configs(project)]
     files = [("Python tool", path) for path in sorted(project.home.glob("tools/*.py"))]
     files += [("executor commands", project.home / "governance/executors.md")]
     files += [("promptfoo assertions", project.home / ASSERTIONS_FILE)]
@@ -46,11 +48,22 @@ def accept(project: Project, shown: Iterable[Runnable], *, revoke: bool = False)
 
 def config_files(project: Project, config: str) -> list[Runnable]:
     """A promptfoo config and what it loads."""
-    try:
-        paths = loaded_files(project.root, config, load_secrets(project))
-    except ConductorError as error:
-        return [Runnable("promptfoo file", config, "", False, str(error))]
-    return [whole_file(project, "promptfoo file", path) for path in paths]
+    loaded = loads(project.root, [config], load_secrets(project))
+    if loaded.problem:
+        return [Runnable("promptfoo file", config, "", False, loaded.problem)]
+    return [whole_file(project, "promptfoo file", path) for path in loaded.files]
+
+
+def redteam_config(project: Project, config: str) -> Runnable:
+    """A red-team config with its generated attacks. The files that they load may change afterwards."""
+    kind, names = "red-team config", redteam.files(project.root, config)
+    files = [whole_file(project, kind, project.root / name) for name in names]
+    problems = [loads(project.root, names, load_secrets(project)).problem, *(file.problem for file in files)]
+    if problem := next(filter(None, problems), ""):
+        return Runnable(kind, config, "", False, problem)
+    # With the names, since the same text in another folder would run other files.
+    text = "\n".join(f"# {name}\n{file.text}" for name, file in zip(names, files, strict=True))
+    return Runnable(kind, config, text, is_trusted(project, text))
 
 
 def whole_file(project: Project, kind: str, path: Path) -> Runnable:
