@@ -1,6 +1,7 @@
 """Setting up tasks and checks for the tests of verification."""
 
 import sys
+from pathlib import Path
 
 from conductor_md import Conductor
 from conductor_md.tasks import checkpoints
@@ -35,6 +36,18 @@ def set_checks(repo, *rows, columns="Check | Command", trusted=True):
 
 def python(code):
     return f'{PYTHON} -c "{code}"'
+
+
+def noting(word, then="pass"):
+    """A check that leaves *word*, or its arguments, outside the project, for `noted` to find."""
+    return python(
+        f"import os, sys; print(*sys.argv[1:] or [{word!r}], file=open(os.path.expanduser('~/noted'), 'a')); {then}"
+    )
+
+
+def noted():
+    path = Path.home() / "noted"
+    return path.read_text().splitlines() if path.exists() else []
 
 
 def outcomes(results):

@@ -26,6 +26,7 @@ from conductor_md.session.state import Spend, Task
 from conductor_md.tasks import actions, approvals, evidence, lifecycle, notes
 from conductor_md.tasks import roles as task_roles
 from conductor_md.tasks.approvals import Waiting
+from conductor_md.tasks.checkpoints import task_resumes
 from conductor_md.tasks.finish import Outcome, finish
 from conductor_md.tasks.lifecycle import Started
 from conductor_md.tasks.roles import Loaded
@@ -319,14 +320,14 @@ class Conductor:
 
     def resume(self, task: str | None = None) -> Status:
         """Make *task* the current one, reopening it if it has ended. The default is the latest open task."""
-        lifecycle.resume(self.workspace, task)
+        task_resumes(self.workspace, lifecycle.resume(self.workspace, task))
         return self.status()
 
     def verify(self, task: str | None = None, *, cheap: bool = False, checks: Sequence[str] = ()) -> Verdict:
         """Check the work of *task* (default: the current one, else all uncommitted work) and record it.
 
         With *cheap*, the costlier checks are skipped. With *checks*, only those are run, whether or
-        not anything changed, and the verdict is about them alone.
+        not anything changed, and any failure counts, old or new. Checks run in a copy of the project.
         """
         return evidence.verify(self.workspace, task, cheap=cheap, checks=checks)
 
@@ -395,12 +396,19 @@ class Conductor:
         """Accept exactly what the user was *shown*, or take the acceptance back."""
         runnable.accept(self.workspace.project, shown, revoke=revoke)
 
-    def plan_rollback(self, task: str | None = None, *, undo: bool = False) -> Rollback:
-        """What it takes to put the files back as they were before *task*; it changes nothing.
+    def waive(self, check: str, *, why: str, task: str | None = None, by: str | None = None) -> Task:
+        """Let one task (default: the current) end although *check* fails. It ends DONE_WITH_CONCERNS."""
+        return approvals.waive(self.workspace, check, why=why, task=task, by=by)
 
-        The default is the task with the newest checkpoint. With *undo*, the last rollback is reversed.
+    def plan_rollback(
+        self, task: str | None = None, *, undo: bool = False, overwrite: bool = False
+    ) -> Rollback:
+        """What it takes to undo the changes that *task* made itself; it changes nothing.
+
+        The default is the session's last task that changed files. With *undo*, the last rollback is reversed.
+        With *overwrite*, a file goes back even if that takes someone else's later edit with it.
         """
-        return plan_rollback(self.workspace, task, undo)[0]
+        return plan_rollback(self.workspace, task, undo, overwrite)
 
     def rollback(self, plan: Rollback) -> None:
         """Carry out *plan*, unless the files have changed since it was made."""

@@ -21,13 +21,14 @@ PAUSES_READ = 200
 
 
 class Options(NamedTuple):
-    """What `Conductor.load` was given."""
+    """What `Conductor.load` was given, and how long a hook may wait for snapshots."""
 
     libraries: tuple[Path, ...] = ()
     builtin: bool = True
     semantic: bool = False
     session: str | None = None
     progress: Callable[[str], None] | None = None
+    snapshot_seconds: float | None = None
 
 
 class Workspace:
@@ -76,7 +77,7 @@ class Workspace:
 
     @cached_property
     def snapshots(self) -> Snapshots:
-        return Snapshots(self.project, self.check_policy)
+        return Snapshots(self.project, self.check_policy, self.options.snapshot_seconds)
 
     def policy_problems(self) -> list[Problem]:
         """Every mistake in the project's settings and in the policy of the gates."""

@@ -41,7 +41,7 @@ def test_a_failure_is_shown_in_cursor_and_lets_the_prompt_through(chat):
 
 def test_a_false_claim_sends_vs_code_back_to_work(chat):
     repo, editor = chat.repo, Chat(chat.repo, "copilot")
-    lint = f'"{sys.executable}" -c "raise SystemExit(1)"'
+    lint = f'"{sys.executable}" -c "import os; raise SystemExit(len(os.listdir()) > 2)"'
     repo.write(".conductor/governance/checks.md", f"| Check | Command |\n|---|---|\n| lint | `{lint}` |\n")
     repo.run("trust", "--yes")
     repo.commit()

@@ -69,4 +69,4 @@ def test_the_user_is_told_when_done_rests_on_tests_that_did_not_run(chat):
     chat.say(TASK)
     chat.write("app.py")
     chat.repo.write("app.py", "a = 1\n")
-    assert "not run yet: tests" in chat.stop("All green.\nDONE")["systemMessage"]
+    assert "tests: untrusted" in chat.stop("All green.\nDONE")["systemMessage"]

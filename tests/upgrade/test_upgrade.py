@@ -164,15 +164,12 @@ def test_the_old_checkpoints_roll_back_and_that_can_be_undone(project):
         }
 
     now, ids = work(), project.facts["ids"]
-    before = {name: data for name, data in now.items() if name != "NEWS.md"} | {
-        "shop/stock.py": b"LOW = 3\r\n"
-    }
     project.json("rollback", "--task", ids["open task"], "--yes")
-    assert work() == before
+    assert work() == now | {"shop/stock.py": b"LOW = 3\r\n"}
     project.json("rollback", "--undo", "--yes")
     assert work() == now
     project.json("rollback", "--task", ids["finished task"], "--yes")
-    assert work() == before | {"shop/cart.py": b"def total(prices):\n    return sum(prices)\n"}
+    assert work() == now | {"shop/cart.py": b"def total(prices):\n    return sum(prices)\n"}
 
 
 def test_the_half_way_run_goes_on_to_its_end(project):

@@ -1,17 +1,12 @@
 """Mistakes in the checks, criteria that cannot be run, and passes that are not repeated."""
 
 import pytest
-from verifying import CHECKS, begin, outcomes, python, set_checks
+from verifying import CHECKS, begin, noted, noting, outcomes, set_checks
 
 from conductor_md import Conductor
 
 KEY = "AKIA" + "IOSFODNN7EXAMPL3"
 ASSERTIONS = ".conductor/governance/assertions.md"
-
-
-def noting(word):
-    """A command that adds *word* to a file outside the project."""
-    return python(f"print('{word}', file=open('../ran', 'a'))")
 
 
 @pytest.mark.parametrize(
@@ -39,24 +34,24 @@ def test_verify_names_a_mistake_in_the_checks_with_its_line(repo, text, line, ca
 def test_a_command_in_place_of_a_built_in_check_gets_time_to_run(repo):
     set_checks(repo, f"secrets | {noting('scanned')}")
     assert outcomes(Conductor.load().verify(checks=["secrets"]).results) == {"secrets": "passed"}
-    assert repo.read("../ran") == "scanned\n"
+    assert noted() == ["scanned"]
 
 
 def test_on_an_unchanged_tree_only_the_check_that_failed_is_run_again(repo):
-    failing = python("print('tests', file=open('../ran', 'a')); raise SystemExit(1)")
+    failing = noting("tests", then="raise SystemExit(os.path.exists('a.txt'))")
     set_checks(repo, f"lint | {noting('lint')}", f"tests | {failing}")
     conductor = begin(repo)
     repo.write("a.txt", "x")
     conductor.verify()
     assert outcomes(conductor.verify().results)["tests"] == "failed"
-    assert repo.read("../ran").split() == ["lint", "tests", "tests"]
+    assert noted() == ["lint", "tests", "tests", "tests"]  # once without the task
 
 
 def test_a_cheap_verification_starts_no_criterions_command(repo):
     conductor = begin(repo, criteria=["file: a.txt", f"command: {noting('criterion')}"])
     repo.write("a.txt", "x")
     assert [result.outcome for result in conductor.verify(cheap=True).criteria] == ["passed", "skipped"]
-    assert not (repo.root.parent / "ran").exists()
+    assert not noted()
 
 
 def test_a_criterion_that_lost_a_secret_to_redaction_is_not_run_without_it(repo):

@@ -3,12 +3,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from verifying import CHECKS, PYTHON, begin, outcomes, python, set_checks, uncommitted
+from verifying import CHECKS, PYTHON, begin, noted, noting, outcomes, python, set_checks, uncommitted
 
 from conductor_md import Conductor
 from conductor_md.tasks.evidence import check_problems
 
-MARK = python("open('../ran', 'w')")
+MARK = noting(1)
 KEY = "AKIA" + "IOSFODNN7EXAMPL3"
 
 
@@ -30,10 +30,10 @@ def test_a_clone_runs_nothing_until_this_user_accepts_it(repo, monkeypatch):
     assert verdict.criteria[0].outcome == "untrusted"
     shown = repo.run("trust", stdin="y\n")
     assert (shown.code, MARK in shown.out, repo.run("verify").code) == (1, True, 1)
-    assert not (repo.root.parent / "ran").exists()
+    assert not noted()
     repo.run("trust", "--yes")
     assert conductor.verify().status == "DONE"
-    assert (repo.root.parent / "ran").exists()
+    assert noted()
 
 
 def test_an_edit_or_a_revocation_ends_the_trust(repo):

@@ -19,9 +19,9 @@ from conductor_md import Conductor
 posix = pytest.mark.skipif(os.name == "nt", reason="needs process groups")
 
 STARTS_A_WORKER = """
-import subprocess, sys
+import os, subprocess
 worker = subprocess.Popen(["sleep", "60"], process_group={group})
-with open("../worker", "w") as file:
+with open(os.path.expanduser("~/worker"), "w") as file:
     print(worker.pid, file=file)
 {then}
 """
@@ -32,7 +32,7 @@ def check_with_a_worker(repo, *, own_group, then=""):
     """Returns the file to which the check writes its worker's process id."""
     repo.write("check.py", STARTS_A_WORKER.format(group=0 if own_group else None, then=then))
     set_checks(repo, f"tests | {PYTHON} check.py")
-    return repo.root.parent / "worker"
+    return Path.home() / "worker"
 
 
 def assert_ends(pid):
@@ -50,8 +50,9 @@ def assert_ends(pid):
 
 
 @posix
-def test_a_process_left_behind_by_a_check_that_passed_is_ended(repo):
-    worker = check_with_a_worker(repo, own_group=False)
+@pytest.mark.parametrize("own_group", [False, True])
+def test_a_process_left_behind_by_a_check_that_passed_is_ended(repo, own_group):
+    worker = check_with_a_worker(repo, own_group=own_group)
     assert Conductor.load().verify(checks=["tests"]).status == "DONE"
     assert_ends(int(worker.read_text()))
 

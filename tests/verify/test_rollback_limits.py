@@ -40,14 +40,14 @@ def test_with_nothing_to_go_back_to_it_says_what_is_lacking(repo, arguments, cau
     assert repo.read("a.txt") == "mine"
 
 
-def test_a_named_task_goes_back_to_its_own_checkpoint_and_not_the_latest(repo):
+def test_a_named_task_is_undone_and_a_later_tasks_work_stays(repo):
     repo.write("a.txt", "before the first")
     begin(repo, id="first")
-    repo.write("a.txt", "before the second")
+    repo.write("a.txt", "by the first")
     begin(repo, id="second")
-    repo.write("a.txt", "now")
+    repo.write("b.txt", "by the second")
     assert repo.run("rollback", "--task", "first", "--yes").code == 0
-    assert repo.read("a.txt") == "before the first"
+    assert (repo.read("a.txt"), repo.read("b.txt")) == ("before the first", "by the second")
 
 
 def test_a_project_that_its_repository_ignores_has_no_checkpoint_and_says_why(repo, monkeypatch):

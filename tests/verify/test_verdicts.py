@@ -3,10 +3,11 @@ import time
 
 import pytest
 from logs import assert_valid_logs
-from verifying import CHECKS, PYTHON, begin, outcomes, python, set_checks
+from verifying import CHECKS, PYTHON, begin, noted, noting, outcomes, python, set_checks
 
 PASS, FAIL = python("pass"), python("raise SystemExit(1)")
-COUNT = python("open('../runs', 'a').write('x')")
+FAILS_WITH_A = python("import os; raise SystemExit(os.path.exists('a.txt'))")
+COUNT = noting(1)
 
 
 def test_a_change_that_passes_its_checks_is_done(repo):
@@ -50,7 +51,7 @@ def test_without_a_checkpoint_file_times_decide(repo):
 
 
 def test_the_first_failure_stops_the_costlier_checks(repo):
-    set_checks(repo, f"tests | {COUNT}", f"lint | {FAIL}")
+    set_checks(repo, f"tests | {COUNT}", f"lint | {FAILS_WITH_A}")
     begin(repo)
     repo.write("a.txt", "x")
     shown = repo.run("verify", "--json")
@@ -59,7 +60,7 @@ def test_the_first_failure_stops_the_costlier_checks(repo):
         "FAILED",
         "skipped",
     )
-    assert not (repo.root.parent / "runs").exists()
+    assert not noted()
 
 
 def test_cheap_runs_nothing_without_a_change_and_is_not_done_while_tests_wait(repo):
@@ -70,7 +71,7 @@ def test_cheap_runs_nothing_without_a_change_and_is_not_done_while_tests_wait(re
     verdict = conductor.verify(cheap=True)
     assert (verdict.status, verdict.failures) == ("DONE_WITH_CONCERNS", ())
     assert repo.run("verify", "--cheap").code == 0
-    assert repo.read("../runs") == "x"
+    assert len(noted()) == 1
 
 
 def test_a_pass_holds_for_its_tree_and_an_edit_voids_it(repo):
@@ -78,21 +79,10 @@ def test_a_pass_holds_for_its_tree_and_an_edit_voids_it(repo):
     conductor = begin(repo)
     repo.write("a.txt", "1")
     assert conductor.verify().tree == conductor.verify().tree
-    assert repo.read("../runs") == "x"
+    assert len(noted()) == 1
     repo.write("a.txt", "2")
     conductor.verify()
-    assert repo.read("../runs") == "xx"
-
-
-def test_what_checks_create_is_not_the_tasks_work_and_what_they_edit_voids_the_pass(repo):
-    set_checks(repo, "tests | " + python("open('junit.xml', 'a').write('x')"))
-    conductor = begin(repo, grant={"paths": ["src"]})
-    repo.write("src/a.txt", "x")
-    for verdict in (conductor.verify(), conductor.verify(checks=["tests"]), conductor.verify()):
-        assert (verdict.status, verdict.changed) == ("DONE", ("src/a.txt",))
-    conductor = begin(repo, id="t2")
-    repo.write("src/a.txt", "y")
-    assert conductor.verify().reasons == ("junit.xml changed while the checks ran; verify again",)
+    assert len(noted()) == 2
 
 
 def test_named_checks_run_alone_and_tell_red_from_missing(repo):
@@ -103,7 +93,7 @@ def test_named_checks_run_alone_and_tell_red_from_missing(repo):
     assert {"tests", "secrets", "promptfoo"} < set(conductor.workspace.check_policy.names)
     refused = repo.run("verify", "--check", "lint", "--check", "tets")
     assert (refused.code, "did you mean 'tests'" in refused.err) == (2, True)
-    assert not (repo.root.parent / "runs").exists()
+    assert not noted()
 
 
 def test_tests_that_were_never_set_up_are_a_concern(repo):
@@ -183,12 +173,12 @@ def test_each_kind_of_criterion_is_checked_or_listed(repo):
 
 
 def test_a_test_id_stays_one_argument(repo):
-    record = python("import sys; open('../id', 'w').write(sys.argv[1])")
+    record = noting("no id")
     set_checks(repo, f"tests | {PASS} | {record} '{{}}'", columns="Check | Command | One test")
     id = "it's one; echo two"
     conductor = begin(repo, criteria=[f"test: {id}"])
     repo.write("a.txt", id)
-    assert (conductor.verify().status, repo.read("../id")) == ("DONE", id)
+    assert (conductor.verify().status, noted()) == ("DONE", [id])
 
 
 def test_a_criterion_in_words_is_never_done_on_trust(repo):
@@ -221,8 +211,8 @@ def test_no_change_fails_unless_every_criterion_already_holds(repo, more, status
 
 
 def test_the_reason_for_a_failure_is_its_count_and_not_the_timing_after_it(repo):
-    repo.write("report.py", "print('# pass 3\\n# fail 2\\n# duration_ms 119')\nraise SystemExit(1)\n")
+    repo.write("report.py", "")
     set_checks(repo, f"tests | {python('import report')}")
     conductor = begin(repo)
-    repo.write("a.py", "x = 1\n")
+    repo.write("report.py", "print('# pass 3\\n# fail 2\\n# duration_ms 119')\nraise SystemExit(1)\n")
     assert conductor.verify().reasons == ("tests: failed (fail 2)",)

@@ -30,7 +30,7 @@ COMMANDS = {
     "tuning": ("Tune routing", "teach eval lint scaffold cards"),
     "decisions": (
         "Decide, as the user",
-        "approve deny intervene accept override level pause trust rollback incident",
+        "approve deny intervene accept override waive level pause trust rollback incident",
     ),
     "workflows": ("Run workflows", "run next watch collect"),
     "records": ("See what happened", "status cost log report session"),

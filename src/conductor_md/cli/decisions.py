@@ -188,30 +188,43 @@ def _visible(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
 
 
+@command(option("check", help="its name, such as lint or tests"), *signature(required=True), *IN_TASK)
+def run_waive(args: Namespace) -> int:
+    """Let one task end although one check fails.
+
+    The reason is logged, and the task ends DONE_WITH_CONCERNS. In a chat, say "waive CHECK: REASON".
+    """
+    task = approvals.waive(open_workspace(args), args.check, why=args.why, task=args.task, by=args.by)
+    return print_result(args.json, task, f"Waived {args.check} for task {task.id}.")
+
+
 @command(
-    option("--task", metavar="ID", help="default: the task with the newest checkpoint"),
+    option("--task", metavar="ID", help="default: the session's last task that changed files"),
+    IN_SESSION[0],
     flag("--undo", help="reverse the last rollback"),
+    flag("--overwrite", help="also put back files that someone else has changed since"),
     one_of(flag("--yes", help="do not ask"), flag("--dry-run", help="only show what it would do")),
     flag("--json", help="print JSON; changes nothing without --yes"),
 )
 def run_rollback(args: Namespace) -> int:
-    """Put the files back as they were before a task.
+    """Undo the changes that a task made.
 
-    It shows what it will do and asks first. Your branch, index and stash are left alone.
+    It shows what it will do and asks first. Others' edits stay, as do your commits, index and stash.
     """
     conductor = _conductor(args)
-    plan = conductor.plan_rollback(args.task, undo=args.undo)
+    plan = conductor.plan_rollback(args.task, undo=args.undo, overwrite=args.overwrite)
     needed = bool(plan.restored or plan.removed)
     if not args.json:
         text = one_line(conductor.workspace.task(plan.task).text, 80)
-        print(style(f"Back to before {'the rollback of ' * plan.undo}task {plan.task} ({text}):", "bold"))
-        for verb, paths in (("restore", plan.restored), ("remove", plan.removed), ("leave", plan.kept)):
-            why = "  (no copy of it, or of what is in its place)" if verb == "leave" else ""
+        print(style(f"Undoing {'the rollback of ' * plan.undo}task {plan.task} ({text}):", "bold"))
+        kept = [f"{path}  ({reason})" for path, reason in zip(plan.kept, plan.reasons, strict=True)]
+        for verb, paths in (("restore", plan.restored), ("remove", plan.removed), ("leave", kept)):
             for path in paths:
-                print(style(f"  {verb:8}{path}{why}"))
-        print(
-            "Every edit to these since then goes, yours too." if needed else "There is nothing to put back."
-        )
+                print(style(f"  {verb:8}{_visible(path)}"))
+        if plan.could_overwrite:
+            print("With --overwrite, files go back whoever else has changed them.")
+        elif not needed:
+            print("There is nothing to put back.")
     done = needed and not args.dry_run and (args.yes or (not args.json and confirmed("Go ahead?")))
     if done:
         conductor.rollback(plan)

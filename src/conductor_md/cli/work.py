@@ -29,7 +29,14 @@ from conductor_md.project.root import Project
 from conductor_md.tasks.roles import read_handoff
 from conductor_md.verify.verdict import NOT_RUN, Verdict
 
-_COLOURS = {"passed": "green", "DONE": "green", "skipped": "dim", "failed": "red", "FAILED": "red"}
+_COLOURS = {
+    "passed": "green",
+    "old": "green",
+    "DONE": "green",
+    "skipped": "dim",
+    "failed": "red",
+    "FAILED": "red",
+}
 _SHOWN = 5
 
 
@@ -96,6 +103,8 @@ def _print_verdict(verdict: Verdict) -> None:
         details = [result.command] * (result.command not in result.name) + [f"{result.seconds:.1f} s"] * bool(
             result.log
         )
+        details += [result.summary] * bool(result.summary and not result.log and result.outcome == "passed")
+        details += ["fails without this task too"] * (result.outcome == "old")
         print(f"{outcome}{style(result.name)}  {style(', '.join(details), 'dim')}".rstrip())
         if result.log and result.outcome != "passed":
             print(indent(style(f"{result.summary}\nwhole output: {result.log}"), " " * 11))

@@ -42,12 +42,14 @@ class Action(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """`ended` is the session's last task, when none is under way."""
+    """`ended` is the session's last task, when none is under way. An action that `mends` a failing check
+    is open to a task that is blocked."""
 
     task: Task | None
     ended: Task | None
     spend: Spend
     incidents: Sequence[dict[str, Any]]
+    mends: bool = False
 
 
 def objections(rules: Rules, action: Action, facts: Facts) -> list[Decision]:
@@ -77,7 +79,7 @@ def _halts(rules: Rules, action: Action, facts: Facts) -> Iterator[Decision | No
         yield budget
     if not (task and task.urgent):
         yield incident_gate(facts.incidents)
-    if task and task.status == "BLOCKED":
+    if task and task.status == "BLOCKED" and not facts.mends:
         yield BLOCKED
     for hold in task.holds if task else ():
         held = Decision(hold["gate"], hold["decision"], hold["reason"])

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 50_000_000
 REPLAY_SECONDS = 2
+# Well within the time that the installed hooks have. The stop hook's also covers its checks.
+SNAPSHOT_SECONDS = {"stop": 560}
 
 
 class _EventProject(Project):
@@ -60,6 +62,7 @@ def main(arguments: Sequence[str]) -> int:
         payload = _read_payload()
         dialect, call = caller(named, payload), read_call(payload)
         call = call._replace(transcript=call.transcript or dialect.transcript(call.session))
+        call = dialect.with_result(call, payload) if event == "ran" else call
         project = _project(call)
         can_ask = dialect.asks(payload)
         reply = _answer(_EventProject(*project), named, dialect, event, call, can_ask) if project else Reply()
@@ -111,7 +114,9 @@ def _answer(project: Project, named: str, dialect: Dialect, event: str, call: Ca
     if _has_work(event, call, markers):
         from conductor_md.workspace import Options, Workspace
 
-        workspace = Workspace(project, Options(session=call.session or None))
+        workspace = Workspace(
+            project, Options(session=call.session or None, snapshot_seconds=SNAPSHOT_SECONDS.get(event, 20))
+        )
         with workspace.log.store.synced_once():
             if event in ("tool", "ran"):
                 reply = _tool_event(event, workspace, dialect, call, can_ask)
@@ -123,8 +128,8 @@ def _answer(project: Project, named: str, dialect: Dialect, event: str, call: Ca
 
 def _has_work(event: str, call: Call, markers: Markers) -> bool:
     if event == "ran":
-        return call.accepts_plan or markers.was_asked(call)
-    return event != "tool" or bool(call.command or call.writes or call.relays)
+        return call.accepts_plan or markers.was_asked(call) or markers.is_expected(call)
+    return event != "tool" or bool(call.command or call.writes or call.relays or call.is_mcp)
 
 
 def _tool_event(event: str, workspace: "Workspace", dialect: Dialect, call: Call, can_ask: bool) -> Reply:

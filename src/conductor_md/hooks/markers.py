@@ -1,8 +1,10 @@
 """Small files by which one hook process tells the next what it saw. They are no part of the record."""
 
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from conductor_md.hosts.payloads import Call
 from conductor_md.project.cache import short_key
@@ -38,6 +40,29 @@ class Markers:
             self._asked(call).unlink()
             return request
         return None
+
+    def expect(self, call: Call, notes: dict[str, Any]) -> str:
+        """Leave *notes* for the hook that follows *call*, and return the name that the two hooks share."""
+        self._write(name := self._expected(call)[0].name, json.dumps(notes))
+        return name
+
+    def is_expected(self, call: Call) -> bool:
+        return any(map(os.path.exists, self._expected(call)))
+
+    def take_expected(self, call: Call) -> tuple[str, dict[str, Any]] | None:
+        for path in self._expected(call):
+            with suppress(OSError, ValueError):
+                notes = json.loads(path.read_bytes())
+                self._project.local_dir("state")
+                if call.exit_code is not None or not notes["checks"]:  # a later event may bring the code
+                    path.unlink()
+                return path.name, notes
+        return None
+
+    def _expected(self, call: Call) -> list[Path]:
+        """Some hosts give a call its id only when it has run."""
+        keys = filter(None, [call.id, (call.command, call.writes)])
+        return [self._folder / f"call-{short_key(call.session, key)}" for key in keys]
 
     def _asked(self, call: Call) -> Path:
         return self._folder / f"asked-{short_key(call.session, call.id or (call.command, call.writes))}"

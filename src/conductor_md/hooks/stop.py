@@ -1,25 +1,36 @@
 """The hook at the end of a turn: record the spend and the outcome, and send a false claim back."""
 
+import re
 from typing import Any
 
 from conductor_md.context.codemap import refresh
+from conductor_md.hooks.markers import Markers
 from conductor_md.hosts.base import Dialect, Reply
 from conductor_md.hosts.payloads import Call
 from conductor_md.project.cache import short_key
+from conductor_md.project.wording import command_name
 from conductor_md.session.state import Task
 from conductor_md.tasks.chat import Chat
+from conductor_md.tasks.checkpoints import close_spans
+from conductor_md.tasks.evidence import drop_expired
 from conductor_md.tasks.finish import Outcome, end_turn
 from conductor_md.tasks.status import Claim, claim_in_chat, summary_of
 from conductor_md.usage.meter import meter
+from conductor_md.verify.checks import PROMPTFOO
+from conductor_md.verify.verdict import Verdict, reason_of, some_of
 from conductor_md.workspace import Workspace
 
 TURNS_READ = 50
 MESSAGE_CHARS = 2000
+OLD_SHOWN = 2
 
 
 def on_stop(workspace: Workspace, dialect: Dialect, call: Call) -> Reply:
     log = workspace.log
     meter(log, dialect.name, call.transcript)
+    # Where the hook after a tool is at work, a tool that never got there was refused, or is still running.
+    is_followed = Markers(workspace.project).fired(dialect.name, "ran") is not None
+    close_spans(workspace, lambda span: span.is_a_tool_of(log.session), seen=not is_followed)
     marks = log.events("prompt_received", "turn_ended", last=1)
     if not marks or workspace.is_paused():
         return Reply()
@@ -31,29 +42,80 @@ def on_stop(workspace: Workspace, dialect: Dialect, call: Call) -> Reply:
         return Reply()
     task, once = log.task(), f"{last_work.seq} {call.retry and short_key(call.said)}"
     claim, summary, outcome = claim_in_chat(call.said), summary_of(call.said), None
+    is_retry, told = has_stopped or call.retry, _told(workspace)
     data: dict[str, Any] = {"task": None, "status": None, "reasons": []}
     if task and prompt.data["task"] == task.id:
-        outcome = end_turn(workspace, task, claim, summary, once)
+        outcome = end_turn(
+            workspace,
+            task,
+            claim,
+            summary,
+            once,
+            lambda verdict: not is_retry and bool(_to_run(verdict, told)),
+        )
+        old = [line for result in outcome.verdict.results for line in result.old] if outcome.verdict else []
         data = {"task": outcome.task, "status": outcome.status, "reasons": outcome.reasons}
+        data |= {"old": list(map(_steady, old)), "claimed": bool(claim)}
     if not log.append("turn_ended", {**data, "summary": summary}, once=once):
         return Reply()
     refresh.refresh_detached(workspace.project)
-    return (
-        _reply(workspace, task, claim, outcome, is_retry=has_stopped or call.retry)
-        if task and outcome
-        else Reply()
-    )
+    drop_expired(workspace)
+    if not (task and outcome):
+        return Reply()
+    chat = Chat(workspace.project)
+    reply = _reply(chat, task, claim, outcome, told, is_retry=is_retry)
+    if news := [line for line in old if _steady(line) not in told]:
+        mention = chat("failed before", reason=some_of(news, OLD_SHOWN))
+        return reply._replace(warning=f"{reply.warning} {mention}".strip())
+    return reply
+
+
+def _told(workspace: Workspace) -> set[str]:
+    """The concerns that this chat has heard of, and the old failures that any has."""
+    ours = (event.data for event in workspace.log.events("turn_ended", last=TURNS_READ))
+    told = {
+        text for data in ours if data.get("claimed") and data["status"] != "OPEN" for text in data["reasons"]
+    }
+    everywhere = workspace.log.across("turn_ended", last=TURNS_READ)
+    return told | {text for event in everywhere for text in event.data.get("old", ())}
+
+
+def _steady(finding: str) -> str:
+    return short_key(re.sub(r"\d+", "", finding))
+
+
+def _to_run(verdict: Verdict, told: set[str]) -> list[str]:
+    """What the agent could run where Conductor could not. A missing program is asked for once a chat."""
+    commands = []
+    for result in (*verdict.results, *verdict.criteria):
+        is_missing = result.outcome == "missing" and result.log and reason_of(result) not in told
+        if result.outcome == "skipped" or is_missing:
+            counts = result in verdict.results and result.command and not result.command.startswith(PROMPTFOO)
+            commands.append(result.command if counts else f"{command_name()} verify")
+    return list(dict.fromkeys(commands))
 
 
 def _reply(
-    workspace: Workspace, task: Task, claim: Claim | None, outcome: Outcome, *, is_retry: bool
+    chat: Chat, task: Task, claim: Claim | None, outcome: Outcome, told: set[str], *, is_retry: bool
 ) -> Reply:
-    chat = Chat(workspace.project)
     facts = {"id": outcome.request or "", "reason": "; ".join(outcome.reasons)[:MESSAGE_CHARS]}
+    verdict = outcome.verdict
+    if (
+        claim
+        and verdict
+        and outcome.status == "OPEN"
+        and not is_retry
+        and (commands := _to_run(verdict, told))
+    ):
+        return Reply(
+            objection=chat("run it", subject=" and ".join(f"`{each}`" for each in commands), **facts)
+        )
     if claim and (claim.status, outcome.status) == ("DONE", "DONE_WITH_CONCERNS"):
-        told = [event.data["reasons"] for event in workspace.log.events("turn_ended", last=TURNS_READ)[:-1]]
-        warning = chat("unconfirmed", status=outcome.status, **facts)
-        return Reply() if list(outcome.reasons) in told else Reply(warning=warning)
+        waived = {
+            reason_of(result) for result in (verdict.results if verdict else ()) if result.outcome == "waived"
+        }
+        is_news = set(outcome.reasons) - told - waived
+        return Reply(warning=chat("unconfirmed", status=outcome.status, **facts)) if is_news else Reply()
     if outcome.status not in ("FAILED", "BLOCKED"):
         return Reply()
     # Without a status nothing was finished, so there is no claim to send back.
@@ -62,4 +124,6 @@ def _reply(
         return Reply(
             objection=chat("not done" if is_handed_on else "not done yet", role=outcome.role or "", **facts)
         )
-    return Reply(warning=chat("blocked" if outcome.request else "checks failed", **facts))
+    warning = chat("blocked" if outcome.request else "checks failed", **facts)
+    failed = [result.name for result in verdict.results if result.blocks] if verdict else []
+    return Reply(warning=" ".join([warning, *(chat("may waive", subject=name) for name in failed[:1])]))

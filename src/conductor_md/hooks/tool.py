@@ -2,13 +2,17 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
+from conductor_md.governance.action_gates import Action
 from conductor_md.governance.decision import Decision
+from conductor_md.hooks import watch
 from conductor_md.hooks.markers import Markers
 from conductor_md.hosts.base import Dialect, Reply
 from conductor_md.hosts.payloads import Call
 from conductor_md.project.errors import ConductorError
+from conductor_md.session.state import Task
 from conductor_md.tasks import actions, approvals
 from conductor_md.tasks.chat import MARK, Chat
 from conductor_md.usage.meter import meter
@@ -22,10 +26,24 @@ def before_tool(workspace: Workspace, dialect: Dialect, call: Call, *, can_ask: 
     project = workspace.project
     if call.relays and (order := Chat(project).order(call.relays)) and len(order.words) < 3:
         return Reply(objection=Chat(project)("relayed order"))
-    if not (call.command or call.writes) or (workspace.is_paused() and not _is_protected(workspace, call)):
+    if not (call.command or call.writes):
+        if (
+            call.is_mcp
+            and (task := workspace.log.task(os.environ.get("CONDUCTOR_TASK")))
+            and task.mode == "execute"
+            and not workspace.is_paused()
+        ):
+            watch.begin(workspace, call, task, Action((), (), changes=True))
+        return Reply()
+    if workspace.is_paused() and not _is_protected(workspace, call):
         return Reply()
     meter(workspace.log, dialect.name, call.transcript)
-    decision = _gate(workspace, call)
+
+    def begin(task: Task, action: Action, decision: Decision) -> None:
+        if decision.allowed or (can_ask and decision.decision == "confirm"):
+            watch.begin(workspace, call, task, action)
+
+    decision = _gate(workspace, call, begin)
     if decision.allowed:
         return Reply(f"{MARK} {decision.reason}" if decision.decision == "notice" else "")
     ask = can_ask and decision.decision == "confirm"
@@ -40,11 +58,12 @@ def before_tool(workspace: Workspace, dialect: Dialect, call: Call, *, can_ask: 
 
 
 def after_tool(workspace: Workspace, dialect: Dialect, call: Call) -> None:
-    """If the user let *call* run in the host's own prompt, record the approval and that this used it."""
+    """Record what *call* did and, if the user let it run in the host's own prompt, that approval."""
+    watch.end(workspace, call)
     if (request := Markers(workspace.project).take_asked(call)) and not call.failed:
         with suppress(ConductorError):  # settled some other way since
             approvals.approve(workspace, request, why=f"in the permission prompt of {dialect.name}")
-            _gate(workspace, call)
+            _gate(workspace, call, lambda *_: None)
 
 
 def loaded_role(command: str) -> str:
@@ -53,7 +72,7 @@ def loaded_role(command: str) -> str:
     return found[1] if found else ""
 
 
-def _gate(workspace: Workspace, call: Call) -> Decision:
+def _gate(workspace: Workspace, call: Call, begin: Callable[[Task, Action, Decision], None]) -> Decision:
     return actions.gate(
         workspace,
         call.command or None,
@@ -62,6 +81,7 @@ def _gate(workspace: Workspace, call: Call) -> Decision:
         task=os.environ.get("CONDUCTOR_TASK"),
         call=call.id or None,
         text=call.text,
+        watch=begin,
     )
 
 

@@ -14,8 +14,8 @@ from conductor_md.runner.assignment import hold
 from conductor_md.runner.executors import FILE, OUTPUTS, Executors, Job, Program, Reply
 from conductor_md.runner.model import Stop, fill
 from conductor_md.runner.prompt import say
+from conductor_md.verify.git import user_environment
 from conductor_md.verify.process import kill_tree, read_log, summarise
-from conductor_md.verify.snapshots import user_environment
 
 #: In an attached program's environment: the file in which `conductor next --result` leaves the result.
 RESULT_FILE = "CONDUCTOR_RESULT_FILE"

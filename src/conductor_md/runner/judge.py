@@ -96,9 +96,9 @@ def _weigh(step: Step, results: Sequence[Result]) -> tuple[list[Finding], list[s
             if any(other.name == result.name and other.outcome == "failed" for other in results):
                 continue
             said += "\nIt has to fail at this step."
-        elif result.outcome in ("passed", "skipped"):
+        elif result.passes or result.outcome == "skipped":
             continue
-        if named or result.blocks:
+        if (named and result.outcome != "waived") or result.blocks:
             broken.append(Finding("", "", said, f"{result.name} check", binding=True))
         else:
             concerns.append(said.replace("\n", ": ", 1))

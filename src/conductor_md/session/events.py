@@ -15,9 +15,9 @@ MAX_BYTES = 1_000_000
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 #: Each has its schema in session/schemas/.
 EventType = Literal[
-    "approval_answered", "approval_requested", "approval_used", "checkpoint_taken", "context_reset",
-    "decision_recorded", "failures_cleared", "files_written", "grant_widened", "handed_off",
-    "incident_opened", "incident_resolved", "log_repaired", "override_made", "pause_changed",
+    "approval_answered", "approval_requested", "approval_used", "check_ran", "checkpoint_taken",
+    "context_reset", "decision_recorded", "failures_cleared", "files_written", "grant_widened",
+    "handed_off", "incident_opened", "incident_resolved", "log_repaired", "override_made", "pause_changed",
     "prompt_received", "proposal_answered", "proposal_made", "questions_answered", "role_picked",
     "rolled_back", "run_finished", "run_sent_back", "run_started", "session_ended", "session_started",
     "step_answered", "step_finished", "step_judged", "step_started", "task_changed", "task_failed",

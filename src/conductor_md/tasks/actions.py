@@ -1,8 +1,9 @@
 """Deciding one tool action, for hooks and the workflow runner alike."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from conductor_md.governance.action_gates import Action, Facts, awaiting_approver, objections
 from conductor_md.governance.decision import Decision, combined
@@ -10,6 +11,7 @@ from conductor_md.governance.protected_paths import expand, locate
 from conductor_md.governance.shell.writes import is_disposable
 from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.files import read_start
+from conductor_md.session.state import Task
 from conductor_md.tasks.approvals import refer, refer_task
 from conductor_md.tasks.checkpoints import checkpoint
 from conductor_md.workspace import Workspace
@@ -27,8 +29,9 @@ def gate(
     call: str | None = None,
     dry_run: bool = False,
     text: str = "",
+    watch: Callable[[Task, Action, Decision], None] | None = None,
 ) -> Decision:
-    """`Conductor.gate` describes the arguments."""
+    """`Conductor.gate` describes the arguments. With *watch*, the caller takes the checkpoint."""
     log = workspace.log
     current = workspace.task(task) if task else log.task()
     rules = workspace.rules(current.profile if current else None)
@@ -37,7 +40,8 @@ def gate(
     if text and rules.questions != "off":
         action = action._replace(lines=_new_lines(workspace, text, action.files))
     ended = None if current else log.task(log.state().get("task"))
-    found = objections(rules, action, Facts(current, ended, log.spend(), log.open("incident")))
+    mends = bool(current and current.status == "BLOCKED" and _mends(workspace, current, action))
+    found = objections(rules, action, Facts(current, ended, log.spend(), log.open("incident"), mends))
     problems = [*rules.problems, *filter(None, [workspace.command_policy.problem if command else None])]
     decision = combined([*found, *(Decision("policy", "notice", _warning(p)) for p in problems)])
     if not decision.allowed:
@@ -50,7 +54,9 @@ def gate(
         decision = refer(workspace, found, shown, identity, current, call=call, dry_run=dry_run)
     if not dry_run:
         log.touch()
-        if current and action.changes and decision.decision != "deny":
+        if current and watch:
+            watch(current, action, decision)
+        elif current and action.changes and decision.decision != "deny":
             checkpoint(workspace, current.id)
         if decision.allowed and current and (new := sorted(set(action.files) - set(current.written))):
             log.of(current.session).append("files_written", {"task": current.id, "paths": new})
@@ -92,6 +98,22 @@ def describe(workspace: Workspace, command: str | None, paths: list[str], cwd: P
         disposable = {p.path for p in named if is_disposable(p.path, "", "", workspace.command_policy)}
     action = Action(places, hits, changes, disposable, command=command or "")
     return action._replace(changes=changes or bool(action.writes))
+
+
+def failing_checks(workspace: Workspace, task: Task) -> dict[str, Any] | None:
+    """The latest verdict on *task*, if a check failed in it."""
+    events = (event.data for event in reversed(workspace.log.of(task.session).events("verified")))
+    last = next((data for data in events if data["task"] == task.id and data["scope"] != "named"), None)
+    return last if last and any(r["outcome"] in ("failed", "timeout") for r in last["results"]) else None
+
+
+def _mends(workspace: Workspace, task: Task, action: Action) -> bool:
+    """Whether *action* runs a failing check, or edits only what the task changed or the failures name."""
+    if not (verdict := failing_checks(workspace, task)):
+        return False
+    told = " ".join(line for result in verdict["results"] for line in result.get("new", ()))
+    is_edit = action.files and all(path in verdict["changed"] or path in told for path in action.files)
+    return bool(is_edit) or any(action.command == result["command"] != "" for result in verdict["results"])
 
 
 def _new_lines(workspace: Workspace, text: str, files: Sequence[str]) -> list[str]:

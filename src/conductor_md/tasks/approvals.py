@@ -16,6 +16,7 @@ from conductor_md.workspace import Workspace
 
 SEVERITIES = ("P0", "P1", "P2", "P3")
 SHOWN_CHARS = 4000
+WAIVER = "waived check "
 
 
 class Waiting(NamedTuple):
@@ -163,6 +164,24 @@ def unblock(workspace: Workspace, task: Task) -> None:
     log.append("failures_cleared", {"task": task.id, "text": task.text})
     if task.status == "BLOCKED":
         log.append("task_resumed", {"task": task.id})
+
+
+def waive(
+    workspace: Workspace, check: str, *, why: str, task: str | None = None, by: str | None = None
+) -> Task:
+    """Let one task end although *check* fails. It is recorded as an override."""
+    name, current = workspace.check_policy.named([check])[0].name, workspace.task(task)
+    if not why.strip():
+        raise ConductorError(f'a waiver needs a reason, as in "waive {name}: the test server is down"')
+    data = {"task": current.id, "text": current.text, "gates": [WAIVER + name], **signature(by, why)}
+    workspace.log.of(current.session).append("override_made", data)
+    if current.failures:
+        unblock(workspace, current)
+    return workspace.task(current.id)
+
+
+def waived_checks(task: Task) -> list[str]:
+    return [key.removeprefix(WAIVER) for key in task.cleared if key.startswith(WAIVER)]
 
 
 def signature(by: str | None, why: str) -> dict[str, str]:

@@ -30,7 +30,7 @@ class Chat(Wording):
         for verb in ("proceed", "rethink"):
             if said in self._phrases(verb):
                 return Order(verb, [], prompt)
-        for verb in ("pause", "on request", "automatic", "resume", "approve", "deny", "override"):
+        for verb in ("pause", "on request", "automatic", "resume", "approve", "deny", "override", "waive"):
             for phrase in self._phrases(verb):
                 rest = said.removeprefix(phrase)
                 if rest != said and (rest[:1] in ("", " ") or not phrase.isascii()):

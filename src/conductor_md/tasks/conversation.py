@@ -17,6 +17,7 @@ from conductor_md.session.events import timestamp
 from conductor_md.session.log import Log
 from conductor_md.session.state import Task
 from conductor_md.tasks.chat import MARK, Chat
+from conductor_md.tasks.checkpoints import close_spans
 from conductor_md.tasks.lifecycle import change_mode, close_if_left, only_reads, resume, start
 from conductor_md.tasks.orders import obey
 from conductor_md.tasks.recap import OpenRuns, Recap
@@ -84,6 +85,8 @@ class Conversation:
             return Reply()
         self._workspace.start_session(host=self._dialect.name)
         meter(self._log, self._dialect.name, call.transcript)
+        # A turn that was interrupted has had no stop hook.
+        close_spans(self._workspace, lambda span: span.is_a_tool_of(self._log.session), seen=False)
         # Routing may build an index, so it comes before the lock. An order must work when it is broken.
         route = None if order else self._route_in_chat(call.prompt)
         key = short_key(call.id, call.prompt)

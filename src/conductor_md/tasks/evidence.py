@@ -5,16 +5,24 @@ from typing import Any
 
 from conductor_md.project.errors import Problem, suggest
 from conductor_md.project.values import plain
+from conductor_md.session.events import EventType
 from conductor_md.session.state import Task, task_from
-from conductor_md.tasks.approvals import propose
-from conductor_md.tasks.checkpoints import checkpoint_of
+from conductor_md.tasks.approvals import propose, waived_checks
+from conductor_md.tasks.changes import Work, work_of
+from conductor_md.tasks.checkpoints import began
 from conductor_md.tasks.lifecycle import PATHS_RECORDED
 from conductor_md.verify import policy, promptfoo
-from conductor_md.verify.checks import Bench, check_criterion
-from conductor_md.verify.diff import Diff, Work, began, work_of
+from conductor_md.verify.checks import Bench
+from conductor_md.verify.criteria import check_criterion
+from conductor_md.verify.expiry import expire
 from conductor_md.verify.promptfoo import load_assertions
+from conductor_md.verify.stage import Stage, drop_stages
+from conductor_md.verify.trials import Baseline, Limit, Trials
 from conductor_md.verify.verdict import Evidence, Result, Verdict, judge, outside
 from conductor_md.workspace import Workspace
+
+RUNS_REMEMBERED = 30
+BY_THE_AGENT = "run by the agent"
 
 
 def verify(
@@ -23,21 +31,49 @@ def verify(
     """`Conductor.verify` describes the arguments."""
     named = workspace.check_policy.named(checks)
     found = workspace.task(task) if task else workspace.log.task()
-    earlier = _verifications(workspace, found) if found else []
-    made = {path for event in earlier for path in event["made"]}
-    work = work_of(workspace.snapshots, found, found and checkpoint_of(workspace, found), made)
-    rules = workspace.rules(found and found.profile)
-    bench = Bench(workspace.project, work.diff, rules.profile, rules.domain, workspace.options.progress)
+    work = work_of(workspace, found)
     if checks:
+        results = _bench(workspace, found, work._replace(is_own=False), (), None).run_named(named)
         doubts = [str(problem) for problem in [workspace.check_policy.problem] if problem]
-        evidence = Evidence(work.tree, work.changed, bench.run_named(named), doubts=doubts)
-    else:
-        evidence = _gather(workspace, found, work, bench._replace(passed=_passes(earlier, work.tree)), cheap)
-    evidence, made = _settle(workspace, evidence, made)
-    verdict = judge(found and found.id, evidence)
-    if found:
-        _record(workspace, found, verdict, "named" if checks else "cheap" if cheap else "full", made, earlier)
+        return _conclude(
+            workspace, found, work, Evidence(work.tree, work.changed, results, doubts=doubts), "named"
+        )
+    known = [result for result in _known(workspace, found, work.tree) if result.passes]
+    evidence = _gather(
+        workspace, found, work, _bench(workspace, found, work, known, None), "cheap" if cheap else "slow"
+    )
+    verdict = _conclude(workspace, found, work, evidence, "cheap" if cheap else "full")
+    if found and not cheap and verdict.extra:
+        summary = f"Keep the extra work of task {found.id}: {', '.join(verdict.extra[:5])}"
+        paths = [f"/{path}" for path in verdict.extra[:PATHS_RECORDED]]
+        propose(workspace, "grant", summary, task=found.id, paths=paths)
+    drop_expired(workspace)
     return verdict
+
+
+def verify_turn(workspace: Workspace, task: Task, work: Work, *, claimed: bool) -> Verdict:
+    """Check *work* while the user waits. Only a claim is worth the slow checks, or a second try."""
+    seconds = workspace.check_policy.stop_seconds
+    runs = [
+        r
+        for e in workspace.log.across("verified", last=RUNS_REMEMBERED)
+        for r in e.data["results"]
+        if r["log"]
+    ]
+    slow = {r["command"]: r["outcome"] == "skipped" or r["seconds"] > seconds for r in runs}
+    limit = Limit(seconds, {command for command in slow if slow[command]})
+    known = _known(workspace, task, work.tree)
+    known = [result for result in known if result.passes or not claimed or result.command in limit.too_slow]
+    bench = _bench(workspace, task, work, known, limit)
+    return _conclude(
+        workspace, task, work, _gather(workspace, task, work, bench, "slow" if claimed else "medium"), "turn"
+    )
+
+
+def drop_expired(workspace: Workspace) -> None:
+    if (workspace.project.home / "state/snapshots").is_dir():
+        expire(workspace.snapshots, workspace.check_policy.keep_days)
+    drop_stages(workspace.check_policy.keep_days)
 
 
 def check_problems(workspace: Workspace) -> list[Problem]:
@@ -53,7 +89,18 @@ def check_problems(workspace: Workspace) -> list[Problem]:
     return found
 
 
-def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, cheap: bool) -> Evidence:
+def _bench(
+    workspace: Workspace, task: Task | None, work: Work, known: Sequence[Result], limit: Limit | None
+) -> Bench:
+    project, rules = workspace.project, workspace.rules(task and task.profile)
+    baseline = Baseline(work.diff, task.id, task.text) if task and work.diff and work.is_own else None
+    stage = Stage(project, workspace.check_policy, workspace.snapshots)
+    trials = Trials(project, stage, work.tree, baseline, limit, workspace.options.progress)
+    waived = waived_checks(task) if task else ()
+    return Bench(project, work.diff, rules.profile, rules.domain, trials, known, waived)
+
+
+def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, up_to: str) -> Evidence:
     doubts, results = [work.doubt] if work.doubt else [], []
     due = task is None or bool(work.changed or doubts)
     if task and task.mode != "execute":
@@ -62,10 +109,11 @@ def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, c
             doubts, due = [], False
         due = due and not doubts
     if due:
-        results = bench.run_all(bench.due(workspace.check_policy.checks), cheap=cheap)
+        results = bench.run_all(bench.due(workspace.check_policy.checks), up_to)
         doubts += map(str, check_problems(workspace))
     if task is None:
         return Evidence(work.tree, work.changed, results, doubts=doubts)
+    results = [_with_subset(workspace, task, work.tree, result) for result in results]
     for name in (policy.FILE, promptfoo.ASSERTIONS_FILE):
         if f".conductor/{name}" in work.changed:
             doubts.append(f".conductor/{name} changed during the task")
@@ -74,7 +122,7 @@ def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, c
         idle, doubts = False, [*doubts, "HEAD has moved, but no file has changed"]
     tests = workspace.check_policy.named(["tests"])
     # When the tests fail, the criteria still tell whether a requirement is what is missing.
-    run = not cheap and all(r.outcome == "failed" and r.name == "tests" for r in results if r.blocks)
+    run = up_to != "cheap" and all(r.outcome == "failed" and r.name == "tests" for r in results if r.blocks)
     criteria = [check_criterion(bench, text, tests, run=run) for text in task.criteria]
     extra = _extra(workspace, task, work) if work.changed else []
     return Evidence(work.tree, work.changed, results, criteria, extra, doubts, idle)
@@ -98,48 +146,55 @@ def _free_paths(workspace: Workspace) -> list[str]:
     return [glob for row in workspace.rules().tables["writable"].values() for glob in row.get("paths", ())]
 
 
-def _settle(workspace: Workspace, evidence: Evidence, made: set[str]) -> tuple[Evidence, set[str]]:
-    """Look at the tree again. Files that the checks made are noted; an edit voids their passes."""
-    if not evidence.tree or not any(result.log for result in (*evidence.results, *evidence.criteria)):
-        return evidence, made
-    after = Diff.since(workspace.snapshots, evidence.tree)
-    made = made | {change.path for change in after.changes if not change.old}
-    if edited := [change.path for change in after.changes if change.path not in made]:
-        doubt = f"{edited[0]} changed while the checks ran; verify again"
-        return evidence._replace(doubts=[*evidence.doubts, doubt]), made
-    return evidence._replace(tree=after.new), made
+def _conclude(workspace: Workspace, task: Task | None, work: Work, evidence: Evidence, scope: str) -> Verdict:
+    """Judge and record. The checks saw one snapshot, so the work must not have gone on while they ran."""
+    has_run = any(result.log for result in (*evidence.results, *evidence.criteria))
+    if work.diff and has_run and workspace.snapshots.take() != work.tree:
+        now = work_of(workspace, task).diff
+        if edited := {change.path for change in set(work.diff.changes) ^ set(now.changes if now else ())}:
+            doubt = f"{min(edited)} changed while the checks ran; verify again"
+            evidence = evidence._replace(doubts=[*evidence.doubts, doubt])
+    verdict = judge(task and task.id, evidence)
+    if task and (verdict.changed or scope in ("full", "named")):
+        lists = {"changed": verdict.changed, "extra": verdict.extra, "made": ()}
+        data = plain(verdict) | {key: list(paths[:PATHS_RECORDED]) for key, paths in lists.items()}
+        data["scope"] = scope
+        if data not in _events(workspace, task, "verified")[-1:]:
+            workspace.log.of(task.session).append("verified", data)
+    return verdict
 
 
-def _record(
-    workspace: Workspace,
-    task: Task,
-    verdict: Verdict,
-    scope: str,
-    made: set[str],
-    earlier: list[dict[str, Any]],
-) -> None:
-    lists = {"changed": verdict.changed, "extra": verdict.extra, "made": sorted(made)}
-    data = plain(verdict) | {key: list(paths[:PATHS_RECORDED]) for key, paths in lists.items()}
-    data["scope"] = scope
-    if data not in earlier[-1:] and (verdict.changed or scope != "cheap"):
-        workspace.log.of(task.session).append("verified", data)
-    if scope == "full":
-        if verdict.extra:
-            summary = f"Keep the extra work of task {task.id}: {', '.join(verdict.extra[:5])}"
-            propose(workspace, "grant", summary, task=task.id, paths=[f"/{path}" for path in data["extra"]])
-        if verdict.tree:
-            workspace.snapshots.prune()
+def _events(workspace: Workspace, task: Task, *types: EventType) -> list[dict[str, Any]]:
+    return [
+        event.data for event in workspace.log.of(task.session).events(*types) if event.data["task"] == task.id
+    ]
 
 
-def _verifications(workspace: Workspace, task: Task) -> list[dict[str, Any]]:
-    events = workspace.log.of(task.session).events("verified")
-    return [event.data for event in events if event.data["task"] == task.id]
+def _known(workspace: Workspace, task: Task | None, tree: str) -> list[Result]:
+    """How each command last ended on *tree*, whether Conductor ran it or the agent did."""
+    latest: dict[tuple[str, str], Result | None] = {}
+    for data in _events(workspace, task, "verified", "check_ran") if task and tree else ():
+        if data["tree"] != tree:
+            continue
+        if "results" not in data:
+            passed = Result(data["name"], "passed", BY_THE_AGENT, data["command"]) if data["passed"] else None
+            if data["whole"]:
+                latest[data["name"], data["command"]] = passed
+            continue
+        for result in (Result(**each) for each in data["results"] + data["criteria"] if each["log"]):
+            # A check that was asked for by name was not compared with the files before the task.
+            is_final = result.passes or (
+                result.outcome in ("failed", "unverified") and data["scope"] != "named"
+            )
+            latest[result.name, result.command] = result if is_final else None
+    return [result for result in latest.values() if result]
 
 
-def _passes(verifications: list[dict[str, Any]], tree: str) -> list[Result]:
-    """The commands whose latest run on *tree* passed."""
-    same = (data for data in verifications if tree and data["tree"] == tree)
-    latest = {
-        (r["name"], r["command"]): r for data in same for r in data["results"] + data["criteria"] if r["log"]
-    }
-    return [Result(**result) for result in latest.values() if result["outcome"] == "passed"]
+def _with_subset(workspace: Workspace, task: Task, tree: str, result: Result) -> Result:
+    """A check that has not run says so if the agent ran a part of it."""
+    if result.outcome in ("skipped", "untrusted"):
+        for data in reversed(_events(workspace, task, "check_ran")):
+            if (data["tree"], data["command"], data["passed"]) == (tree, result.command, True):
+                parts = [f"the agent ran only a subset, `{data['ran']}`", result.summary]
+                return result._replace(summary="; ".join(filter(None, parts)))
+    return result

@@ -1,6 +1,6 @@
 """Whether a task is done: asked by a command, at the end of a chat's turn, or by a workflow's runner."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from conductor_md.governance.action_gates import BLOCKED
@@ -8,9 +8,11 @@ from conductor_md.governance.task_gates import loop_gate
 from conductor_md.planning.assessment import failures
 from conductor_md.project.errors import known_name
 from conductor_md.session.state import STATUSES, Ending, Task, TaskStatus
+from conductor_md.tasks.actions import failing_checks
 from conductor_md.tasks.approvals import refer_task, requests_for, unblock
-from conductor_md.tasks.checkpoints import checkpoint_of
-from conductor_md.tasks.evidence import verify
+from conductor_md.tasks.changes import work_of
+from conductor_md.tasks.checkpoints import checkpoint_of, close_spans
+from conductor_md.tasks.evidence import verify, verify_turn
 from conductor_md.tasks.lifecycle import record_end
 from conductor_md.tasks.status import Claim
 from conductor_md.verify.verdict import Verdict
@@ -37,8 +39,9 @@ def finish(
     task: str | None = None,
     cheap: bool = False,
     call: str | None = None,
+    verdict: Verdict | None = None,
 ) -> Outcome:
-    """`Conductor.finish` describes the arguments."""
+    """`Conductor.finish` describes the arguments. A *verdict* that is at hand saves verifying again."""
     claimed, current = known_name("status", status, STATUSES), workspace.task(task)
     if current.status != "OPEN":
         return Outcome(current.id, current.status, ("the task had already ended",))
@@ -46,16 +49,17 @@ def finish(
     if unfinished := [sub.id for sub in subtasks if sub.status == "OPEN"]:
         return Outcome(current.id, "OPEN", tuple(f"subtask {id} is open" for id in unfinished))
     found: list[Ending] = [claimed]
-    verdict = None
     reasons: list[str] = []
     if claimed.startswith("DONE"):
-        verdict = verify(workspace, current.id, cheap=cheap)
+        verdict = verdict or verify(workspace, current.id, cheap=cheap)
         found.append(verdict.status)
         reasons += verdict.reasons
         if short := [f"subtask {sub.id} is {sub.status}" for sub in subtasks if sub.status != "DONE"]:
             found.append("DONE_WITH_CONCERNS")
             reasons += short
     outcome = Outcome(current.id, max(found, key=STATUSES.index), tuple(reasons), verdict=verdict)
+    if outcome.status != "FAILED":
+        _stop_recording(workspace, current)
     with workspace.log.locked():
         if outcome.status == "FAILED":
             outcome = _fail(workspace, current, outcome, summary or "; ".join(reasons), call)
@@ -64,22 +68,45 @@ def finish(
         )
 
 
-def end_turn(workspace: Workspace, task: Task, claim: Claim | None, summary: str, call: str) -> Outcome:
-    """Finish *task* if the agent names a status. Otherwise it stays open, with what the checks say."""
+def end_turn(
+    workspace: Workspace,
+    task: Task,
+    claim: Claim | None,
+    summary: str,
+    call: str,
+    asks_agent: Callable[[Verdict], bool],
+) -> Outcome:
+    """Finish *task* if the agent names a status. Otherwise it stays open, with what the checks say.
+
+    It also stays open if the caller *asks_agent* for the evidence that a claim lacks.
+    """
     if workspace.log.is_step(task):
         return Outcome(task.id, "OPEN", ("its workflow judges it",))
-    if task.status != "OPEN" or (claim and claim.gives_up and requests_for(workspace, task)):
-        return Outcome(task.id, "OPEN", ("it waits for the user",))
+    waits = Outcome(task.id, "OPEN", ("it waits for the user",))
+    may_be_mended = (
+        task.status == "BLOCKED" and failing_checks(workspace, task) and not (claim and claim.gives_up)
+    )
+    if (task.status != "OPEN" and not may_be_mended) or (
+        claim and claim.gives_up and requests_for(workspace, task)
+    ):
+        return waits
     if claim and claim.gives_up:
         return finish(workspace, claim.status, summary=summary, call=call)
     if task.mode == "execute" and not checkpoint_of(workspace, task):
         return Outcome(task.id, "OPEN", ("no tool has changed anything",))
-    verdict = verify(workspace, task.id, cheap=True)
-    if task.mode == "execute" and not verdict.changed:  # such as running the tests, or a push
-        return Outcome(task.id, "OPEN", ("no file has changed",))
+    work = work_of(workspace, task)
+    if task.mode == "execute" and not (work.changed or (work.diff and work.doubt) or may_be_mended):
+        return Outcome(task.id, "OPEN", ("no file has changed",))  # such as running the tests, or a push
+    verdict = verify_turn(workspace, task, work, claimed=bool(claim))
+    if may_be_mended:
+        if verdict.failures:
+            return waits
+        unblock(workspace, task)
+    if claim and verdict.status != "FAILED" and asks_agent(verdict):
+        return Outcome(task.id, "OPEN", verdict.reasons, verdict=verdict)
     if claim:
-        return finish(workspace, claim.status, summary=summary, cheap=True, call=call)
-    return Outcome(task.id, verdict.status, verdict.reasons)
+        return finish(workspace, claim.status, summary=summary, call=call, verdict=verdict)
+    return Outcome(task.id, verdict.status, verdict.reasons, verdict=verdict)
 
 
 def end_step(
@@ -92,7 +119,12 @@ def end_step(
     if (task := workspace.task(id)).status in ("OPEN", "BLOCKED"):
         if task.failures and judged:
             unblock(workspace, task)  # or they would count against the next step of the same request
+        _stop_recording(workspace, task)
         _close(workspace, task._replace(written=tuple(files)), Outcome(id, status), status, summary)
+
+
+def _stop_recording(workspace: Workspace, task: Task) -> None:
+    close_spans(workspace, lambda span: (span.task, span.kind) == (task.id, "unwatched"))
 
 
 def _fail(workspace: Workspace, task: Task, outcome: Outcome, summary: str, call: str | None) -> Outcome:

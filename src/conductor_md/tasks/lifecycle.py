@@ -16,7 +16,7 @@ from conductor_md.session.events import digest
 from conductor_md.session.log import Log
 from conductor_md.session.state import Ending, Grant, Task, TaskStatus
 from conductor_md.tasks import checkpoints
-from conductor_md.tasks.approvals import refer_task
+from conductor_md.tasks.approvals import WAIVER, refer_task
 from conductor_md.workspace import Workspace
 
 KEPT_CHARS = 20_000
@@ -201,7 +201,9 @@ def _describe(
             *holds_of(route.gates),
             *(hold for hold in inherited.holds if hold["gate"] != "blast-radius"),
         ],
-        "cleared": [key for key in inherited.cleared if key != "blast-radius:confirm"],
+        "cleared": [
+            key for key in inherited.cleared if key != "blast-radius:confirm" and not key.startswith(WAIVER)
+        ],
         "answers": inherited.answers,
         "sensitive": sorted(
             {*sensitive_subjects(rules, Change(route.paths), route.task), *inherited.sensitive}

@@ -4,7 +4,7 @@ from conductor_md.governance.decision import GATES
 from conductor_md.planning import Planner
 from conductor_md.project.errors import ConductorError
 from conductor_md.session.state import MODES
-from conductor_md.tasks.approvals import approve, deny, requests_for
+from conductor_md.tasks.approvals import approve, deny, requests_for, waive
 from conductor_md.tasks.chat import Chat, Order
 from conductor_md.tasks.notes import accept
 from conductor_md.tasks.roles import override
@@ -25,6 +25,8 @@ def obey(planner: Planner, chat: Chat, order: Order) -> str:
             return _settle_request(workspace, chat, Order(verb, ids[:1], order.why)) if ids else ""
         if order.verb == "override":
             return _override(planner, chat, order)
+        if order.verb == "waive":
+            return _waive(workspace, chat, order)
         return "" if order.words else _set_level(workspace, chat, order.verb)
     except ConductorError as error:
         return chat("order failed", reason=str(error))
@@ -80,6 +82,15 @@ def _override(planner: Planner, chat: Chat, order: Order) -> str:
         case _:
             return ""
     return chat("overridden", subject=" ".join(order.words), id=task.id)
+
+
+def _waive(workspace: Workspace, chat: Chat, order: Order) -> str:
+    """ "Waive the fee for members" is a task, so only the name of a check makes it an order."""
+    name = "-".join(word for word in order.words if word not in ("the", "check"))
+    if name not in workspace.check_policy.names or not (task := workspace.log.task()):
+        return ""
+    waive(workspace, name, why=order.why)
+    return chat("waived", subject=name, id=task.id)
 
 
 def _is_id(word: str) -> bool:

@@ -1,23 +1,32 @@
-"""Putting files back as a task's checkpoint has them, without touching what no snapshot holds."""
+"""Taking one task's own edits out of the files, and putting them back."""
 
-import os
-import stat
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import write_atomically
-from conductor_md.verify.diff import Change, Diff, Entry
-from conductor_md.verify.snapshots import parents
+from conductor_md.session.state import Task
+from conductor_md.tasks.changes import edits_of, history, with_subtasks
+from conductor_md.tasks.checkpoints import checkpoint_of
+from conductor_md.verify import last_copies
+from conductor_md.verify.diff import Diff
+from conductor_md.verify.edits import ConflictError, Edit, by_path, without
+from conductor_md.verify.git import Change, Entry, is_file
+from conductor_md.verify.journal import Journal, Record
+from conductor_md.verify.restore import is_obstructed, restore
+from conductor_md.verify.snapshots import Moment, Snapshots
 from conductor_md.workspace import Workspace
+
+EDITED_SINCE = "it has been changed since"
+NOT_SURELY = "the change may be someone else's"
 
 
 class Rollback(NamedTuple):
     """What a rollback does, or would do, to get from the snapshot `tree` to the snapshot `target`.
 
-    `kept` are changed files that it leaves alone: those it has no copy of, and those whose place
-    is taken by something that it has no copy of.
+    `kept` are files that the task changed and that stay as they are, each for its entry in `reasons`.
     """
 
     task: str
@@ -27,99 +36,192 @@ class Rollback(NamedTuple):
     restored: tuple[str, ...]
     removed: tuple[str, ...]
     kept: tuple[str, ...]
+    reasons: tuple[str, ...] = ()
+    overwrite: bool = False
+
+    @property
+    def could_overwrite(self) -> bool:
+        return EDITED_SINCE in self.reasons or NOT_SURELY in self.reasons
 
 
-def plan_rollback(workspace: Workspace, task: str | None, undo: bool) -> tuple[Rollback, Diff]:
-    """The plan, and the diff from the present to the checkpoint that it rests on."""
-    workspace.snapshots.require_git()
-    id = task and workspace.task(task).id
-    events = workspace.log.across("rolled_back" if undo else "checkpoint_taken")
-    last = next((event.data for event in reversed(events) if id in (None, event.data["task"])), None)
-    if last is None:
-        lacking = "no rollback to undo" if undo else "no checkpoint; one is taken when an execute task begins"
-        raise ConductorError(f"task {id} has {lacking}" if id else f"there is {lacking}")
-    if not last["tree"]:
-        raise ConductorError(f"task {last['task']} has no checkpoint: {last['problem']}")
-    diff = Diff(workspace.snapshots, workspace.snapshots.take(), last["tree"])
-    if undo:  # work done since on other files stays
-        undone = {change.path for change in Diff(workspace.snapshots, last["tree"], last["target"]).changes}
-        diff = Diff(workspace.snapshots, diff.old, diff.new, undone.__contains__)
-    return _plan(workspace.root, last["task"], undo, diff), diff
-
-
-def rollback(workspace: Workspace, plan: Rollback) -> None:
-    fresh, diff = plan_rollback(workspace, plan.task, plan.undo)
-    if fresh != plan:
-        raise ConductorError("files have changed since the preview, so nothing was done; try again")
-    if not (plan.restored or plan.removed):
-        return
-    # Recorded first, so that a rollback which is cut short can be undone too.
-    data = {"task": plan.task, "undo": plan.undo, "tree": plan.tree, "target": plan.target}
-    counts = {"restored": len(plan.restored), "removed": len(plan.removed)}
-    workspace.log.of(workspace.task(plan.task).session).append("rolled_back", data | counts)
-    try:
-        _carry_out(workspace.root, plan, diff, workspace.snapshots.private())
-    except OSError as error:
-        remedy = "mend that and run it again, or go back with `conductor rollback --undo`"
-        raise ConductorError(f"the rollback stopped part way ({error}); {remedy}") from None
-
-
-def _plan(root: Path, task: str, undo: bool, diff: Diff) -> Rollback:
-    """The way from the present, `diff.old`, back to `diff.new`."""
-    changes = diff.changes
-    removed = {change.path for change in changes if change.copied and not change.new}
-    restored = {c.path for c in changes if c.copied and c.new and not _obstructed(root, c, removed)}
-    kept = {change.path for change in changes} - removed - restored
+def plan_rollback(workspace: Workspace, id: str | None, undo: bool, overwrite: bool = False) -> Rollback:
+    snapshots = workspace.snapshots
+    snapshots.require_git()
+    task = _chosen(workspace, id, undo)
+    taken = checkpoint_of(workspace, task)
+    if taken and not (taken["tree"] or Journal(snapshots).has(task.id)):
+        raise ConductorError(f"task {task.id} has no checkpoint: {taken['problem']}")
+    now = snapshots.moment()
+    edits, branch = (_last_rollback if undo else _own_edits)(workspace, task, now)
+    if branch and branch != now.branch:
+        where = f"the branch {branch}" if branch != "HEAD" else "a detached HEAD"
+        raise ConductorError(
+            f"task {task.id} worked on {where}, whose files do not belong here; switch back first"
+        )
+    changes, kept = [], {}
+    for path, present in snapshots.entries(now.tree, edits).items():
+        wanted, reason = _wanted(snapshots, present, edits[path], overwrite)
+        if reason:
+            kept[path] = reason
+        if wanted != present:
+            changes.append(Change(path, present, wanted))
+    kept |= {change.path: "there is no copy of it" for change in changes if not change.copied}
+    changes = [change for change in changes if change.copied]
+    while more := dict(_in_the_way(workspace.root, changes)) or (
+        {} if undo else dict(_last_copies(workspace, task, edits, changes, kept, now.tree))
+    ):
+        kept |= more
+        changes = [change for change in changes if change.path not in more]
     return Rollback(
-        task, undo, diff.old, diff.new, *(tuple(sorted(paths)) for paths in (restored, removed, kept))
+        task.id,
+        undo,
+        now.tree,
+        snapshots.altered(now.tree, {change.path: change.new for change in changes}),
+        tuple(sorted(change.path for change in changes if change.new)),
+        tuple(sorted(change.path for change in changes if not change.new)),
+        tuple(sorted(kept)),
+        tuple(kept[path] for path in sorted(kept)),
+        overwrite,
     )
 
 
-def _carry_out(root: Path, rollback: Rollback, diff: Diff, private: set[str]) -> None:
-    """A *private* file that has to be made anew is made for its owner alone."""
-    wanted = set(rollback.restored)
-    entries = {change.path: change.new for change in diff.changes if change.new and change.path in wanted}
-    for entry in entries.values():
-        diff.content(entry)  # a damaged checkpoint is found before anything is changed
-    for path in rollback.removed:
-        (root / path).unlink(missing_ok=True)
-        with suppress(OSError):
-            for parent in reversed(parents(path)):
-                if root / parent != Path.cwd():
-                    (root / parent).rmdir()
-    for path, entry in entries.items():
-        _write(root / path, entry, diff.content(entry), path in private)
+def rollback(workspace: Workspace, plan: Rollback) -> None:
+    fresh = plan_rollback(workspace, plan.task, plan.undo, plan.overwrite)
+    if fresh != plan:
+        raise ConductorError("files have changed since the preview, so nothing was done; try again")
+    snapshots, task = workspace.snapshots, workspace.task(plan.task)
+    marker = _marker(snapshots, task)
+    if plan.restored or plan.removed:
+        diff, now = Diff(snapshots, plan.tree, plan.target), snapshots.moment(with_tree=False)
+        for change in diff.changes:
+            if change.new:
+                diff.content(change.new)  # a damaged checkpoint is found before anything is changed
+        # Recorded first, so that a rollback which is cut short can be undone too.
+        data = {"task": task.id, "undo": plan.undo, "tree": plan.tree, "target": plan.target}
+        data |= {"restored": len(plan.restored), "removed": len(plan.removed), "branch": now.branch}
+        data["continues"] = _was_cut_short(workspace, task, plan.undo)
+        write_atomically(marker, snapshots.keep(plan.target))
+        workspace.log.of(task.session).append("rolled_back", data)
+        # A task that is under way beside this one has not made these edits.
+        edits = [Edit(*change, now.at) for change in diff.changes]
+        Journal(snapshots).add(Record(f"rollback-{task.id}", "write", now.branch, now.at, edits))
+        try:
+            restore(snapshots, diff)
+        except OSError as error:
+            remedy = "mend that and run it again" + ", or go back with `conductor rollback --undo`" * (
+                not plan.undo
+            )
+            raise ConductorError(f"the rollback stopped part way ({error}); {remedy}") from None
+    marker.unlink(missing_ok=True)
 
 
-def _obstructed(root: Path, change: Change, removed: set[str]) -> bool:
-    """Whether restoring would overwrite, or write through, something that stays."""
-    for parent in parents(change.path):
-        if parent in removed:
-            return False
-        if (root / parent).is_symlink() or (root / parent).is_file():
-            return True
-    place = root / change.path
-    if place.is_dir() and not place.is_symlink():
-        inside = (path for path in place.rglob("*") if path.is_symlink() or not path.is_dir())
-        return any(path.relative_to(root).as_posix() not in removed for path in inside)
-    # Where letter case does not count, the file in the way may be the same one under another name.
-    renamed = (path.casefold() == change.path.casefold() for path in removed)
-    return change.old is None and os.path.lexists(place) and not any(renamed)
+def _chosen(workspace: Workspace, id: str | None, undo: bool) -> Task:
+    """The task *id*; else the last that has something to take back, in this session if it has one."""
+    log, id = workspace.log, id and workspace.task(id).id
+    if workspace.options.session:
+        workspace.require_session()
+    events = log.across("rolled_back" if undo else "checkpoint_taken")
+    events = [event for event in reversed(events) if id in (None, event.data["task"])]
+    if not id and (workspace.options.session or not undo):
+        ours = {task.id for task in [*log.tasks(), log.latest_task()] if task}
+        here = [event for event in events if event.data["task"] in ours]
+        events = here if workspace.options.session else here or events
+    if not events:
+        lacking = "no rollback to undo" if undo else "no checkpoint; one is taken when an execute task begins"
+        raise ConductorError(f"task {id} has {lacking}" if id else f"there is {lacking}")
+    ids, journal = [event.data["task"] for event in events], Journal(workspace.snapshots)
+    busy = {span.task for span in journal.spans()}
+    worked = (id for id in ids if undo or id in busy or journal.of(id) or not journal.has(id))
+    return workspace.task(next(worked, ids[0]))
 
 
-def _write(place: Path, entry: Entry, content: bytes, private: bool) -> None:
-    if place.is_symlink() or (entry.mode == "120000" and place.is_file()):
-        place.unlink()
-    for folder, _, _ in os.walk(place, topdown=False):
-        os.rmdir(folder)
-    if entry.mode == "120000":
-        place.parent.mkdir(parents=True, exist_ok=True)
-        place.symlink_to(os.fsdecode(content))
-        return
-    if private and not place.exists():
-        place.parent.mkdir(parents=True, exist_ok=True)
-        place.touch(0o600)
-    write_atomically(place, content)
-    mode = stat.S_IMODE(place.stat().st_mode)
-    if (entry.mode == "100755") != bool(mode & stat.S_IXUSR) and os.name != "nt":
-        place.chmod(mode | (mode & 0o444) >> 2 if entry.mode == "100755" else mode & ~0o111)
+def _own_edits(workspace: Workspace, task: Task, now: Moment) -> tuple[dict[str, list[Edit]], str]:
+    """The edits of *task*, its subtasks and the later steps of its run, and the branch they are on."""
+    taken = checkpoint_of(workspace, task) or {}
+    steps = [event.data for event in workspace.log.of(task.session).events("step_started")]
+    run = next((step["run"] for step in steps if step["task"] == task.id), None)
+    later = {workspace.task(step["task"]).id for step in steps if step["run"] == run} - {task.id}
+    tasks = [task, *(each for each in map(workspace.task, sorted(later)) if each.at > task.at)]
+    records = history(workspace, [sub for each in tasks for sub in with_subtasks(workspace, each)], now)
+    branch = next((record.branch for record in reversed(records) if record.branch), taken.get("branch", ""))
+    return edits_of(workspace, records, now.tree), branch
+
+
+def _last_rollback(workspace: Workspace, task: Task, _now: Moment) -> tuple[dict[str, list[Edit]], str]:
+    """The edits of the last rollback, however many tries it took, and the branch they are on."""
+    events = _rollbacks(workspace, task)
+    if _was_cut_short(workspace, task, undo=True):  # an undo goes on, and is not itself undone
+        events = events[len(_tries(events)) :]
+    changes = (workspace.snapshots.between(data["tree"], data["target"]) for data in reversed(_tries(events)))
+    return by_path(Edit(*change) for each in changes for change in each), events[0].get("branch", "")
+
+
+def _rollbacks(workspace: Workspace, task: Task) -> list[dict[str, Any]]:
+    """Newest first."""
+    events = workspace.log.of(task.session).events("rolled_back")
+    return [event.data for event in reversed(events) if event.data["task"] == task.id]
+
+
+def _tries(rollbacks: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:
+    return rollbacks[: len(list(takewhile(lambda data: data.get("continues"), rollbacks))) + 1]
+
+
+def _was_cut_short(workspace: Workspace, task: Task, undo: bool) -> bool:
+    marker, last = _marker(workspace.snapshots, task), _rollbacks(workspace, task)[:1]
+    return marker.exists() and [(data["undo"], data["target"]) for data in last] == [
+        (undo, marker.read_text())
+    ]
+
+
+def _marker(snapshots: Snapshots, task: Task) -> Path:
+    """The file that stays behind when a rollback does not get to its end."""
+    return snapshots.folder / "edits" / f"{task.id}.unfinished"
+
+
+def _wanted(
+    snapshots: Snapshots, present: Entry | None, edits: Sequence[Edit], overwrite: bool
+) -> tuple[Entry | None, str]:
+    """What a file should become, and the reason if it has to stay."""
+    try:
+        wanted = without(snapshots, present, [edit for edit in edits if edit.sure or overwrite])
+    except ConflictError:
+        return (edits[0].old, "") if overwrite else (present, EDITED_SINCE)
+    is_left = wanted == present != edits[0].old and not all(edit.sure for edit in edits)
+    return wanted, NOT_SURELY * is_left
+
+
+def _in_the_way(root: Path, changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
+    removed = {change.path for change in changes if not change.new}
+    for change in changes:
+        if change.new and is_obstructed(root, change, removed):
+            yield change.path, "something else is in its place"
+
+
+def _last_copies(
+    workspace: Workspace,
+    task: Task,
+    edits: dict[str, list[Edit]],
+    changes: Sequence[Change],
+    kept: Collection[str],
+    tree: str,
+) -> Iterator[tuple[str, str]]:
+    """The *changes* that would wipe out what may be the only copy of a file that does not come back."""
+    snapshots, root = workspace.snapshots, workspace.root
+    surveyed = Journal(snapshots).first_lines(task.id)
+    lost = {path: mark for path, mark in surveyed.items() if last_copies.mark_of(root / path) != mark}
+    read = Diff(snapshots, tree, tree).content
+
+    def text(entry: Entry | None) -> str:
+        return read(entry).decode(errors="replace") if entry and is_file(entry) else ""
+
+    for path in kept:
+        if any(edit.old and not edit.new for edit in edits[path]):
+            lost.setdefault(path, last_copies.first_mark(text(edits[path][0].old)))
+    for path, present, wanted in (change for change in changes if change.old):
+        if any(edit.moved_in for edit in edits[path]):
+            yield path, "it was moved here, and may be the only copy"
+        elif lost:
+            going = set(last_copies.marks(text(present))) - set(last_copies.marks(text(wanted)))
+            name = None if wanted else PurePosixPath(path).name
+            for source in (p for p, mark in lost.items() if mark in going or PurePosixPath(p).name == name):
+                yield path, f"it may be the only copy of {source}"

@@ -1,48 +1,40 @@
-"""Running checks, cheapest first, and acceptance criteria.
+"""Which checks are due, and running them, cheapest first."""
 
-Of the criteria, `file: PATH`, `test: ID` and `command: TEXT` are checked and the rest is listed.
-"""
-
-import glob
-import os
-import re
-import shlex
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
-from conductor_md.governance.commands import inspect_command
-from conductor_md.governance.shell.policy import load_command_policy
 from conductor_md.project.errors import Problem
-from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 from conductor_md.project.trust import is_trusted
-from conductor_md.verify import inspections, process, promptfoo
+from conductor_md.verify import inspections, promptfoo, redteam
 from conductor_md.verify.diff import Diff
-from conductor_md.verify.policy import BUILT_IN, FILE, Check
+from conductor_md.verify.policy import BUILT_IN, COSTS, FILE, Check
 from conductor_md.verify.propose import proposals
-from conductor_md.verify.runnable import config_files, whole_file
-from conductor_md.verify.verdict import Outcome, Result
+from conductor_md.verify.runnable import config_files, redteam_config, whole_file
+from conductor_md.verify.trials import Run, Trials
+from conductor_md.verify.verdict import Result
 
+PROMPTFOO = "promptfoo eval"
 UNTRUSTED = "not run until the user accepts it with `conductor trust`"
-_CHECKABLE = re.compile(r"\s*(file|test|command)\s*[:：]\s*(\S.*?)\s*", re.I | re.S)
 
 
 class Bench(NamedTuple):
     """What checks run against. Without a `diff`, what changed is not known.
 
-    `passed` are the commands that have passed on this very tree, and are not run again.
+    The `known` results are for this very tree, and their commands are not run again. The checks that are
+    `waived` fail without blocking.
     """
 
     project: Project
     diff: Diff | None
     profile: str
     domain: str
-    progress: Callable[[str], None] | None = None
-    passed: Sequence[Result] = ()
+    trials: Trials
+    known: Sequence[Result] = ()
+    waived: Collection[str] = ()
 
     def due(self, checks: Sequence[Check]) -> list[Check]:
         """The checks for this profile, domain and change."""
@@ -52,49 +44,62 @@ class Bench(NamedTuple):
         is_set_up = (self.project.home / FILE).exists()
         if not is_set_up and any(row.check == "tests" for row in proposals(self.project.root)):
             due += [check for check in checks if check.name == "tests" and check not in due]
-        return [check for check in due if not paths or any(map(check.scope.covers, paths))]
+        rows = []
+        for check in due:
+            is_touched = not paths or any(map(check.scope.covers, paths))
+            if self._is_red_team(check):  # a config also counts when a file that it loads has changed
+                rows += [
+                    row
+                    for row in self._each_config(check)
+                    if is_touched or redteam.covers(self.project, row.config, paths)
+                ]
+            elif is_touched:
+                rows.append(check)
+        return rows
 
-    def run_all(self, checks: Sequence[Check], *, cheap: bool = False) -> list[Result]:
-        """Stop at the first failure, or with *cheap* at the first check that is not."""
+    def run_all(self, checks: Sequence[Check], up_to: str = COSTS[-1]) -> list[Result]:
+        """Stop at the first failure, or at the first check that costs more than *up_to*."""
         results: list[Result] = []
         for check in checks:
             if check.name == "promptfoo" and not self._has_assertions(check):
                 continue
-            if any(result.blocks for result in results) or (cheap and check.cost != "cheap"):
-                results.append(Result(check.name, "skipped", command=check.command))
-            else:
-                results.append(self._run(check))
+            waits = any(each.blocks for each in results) or COSTS.index(check.cost) > COSTS.index(up_to)
+            result = self._known(check.name, _command_of(check)) or (
+                Result(check.name, "skipped", command=_command_of(check)) if waits else self._run(check)
+            )
+            if result.blocks and check.name in self.waived:
+                result = result._replace(
+                    outcome="waived", summary=f"it fails, and the user accepts that\n{result.summary}"
+                )
+            results.append(result)
         return results
 
     def run_named(self, checks: Sequence[Check]) -> list[Result]:
         """Run checks that were asked for, whatever profile and paths their rows name."""
-        return self.run_all(checks) or [Result("promptfoo", "unverified", "no assertion applies")]
+        rows = [
+            row
+            for check in checks
+            for row in (self._each_config(check) if self._is_red_team(check) else [check])
+        ]
+        why = "the project has no red-team config" if checks[0].name == "redteam" else "no assertion applies"
+        return self.run_all(rows) or [Result(checks[0].name, "unverified", why)]
 
     def command(self, name: str, command: str, seconds: float) -> Result:
-        """Run a command that the caller has cleared."""
-        for result in self.passed:
-            if (result.name, result.command) == (name, command):
-                return result
-        root, log = self.project.root, self._begin(name)
-        env = process.environment(root)
-        ended = process.run(command, root, env, seconds, log)
-        output = process.read_log(log)
-        outcome: Outcome = "timeout" if ended.code is None else "failed" if ended.code else "passed"
-        if ended.code and process.not_installed(command, ended.code, output, env):
-            outcome = "missing"
-        summary = ""
-        if outcome != "passed":
-            shown = process.summarise(load_secrets(self.project).redact(output))
-            summary = f"{ended.why}\n{shown}".strip() or f"exit code {ended.code}"
-        return Result(name, outcome, summary, command, str(log), ended.seconds)
+        """Run a command that the caller has cleared. It has to pass, whatever failed before the task."""
+        return self._known(name, command) or self.trials.command(name, command, seconds, compare=False)
+
+    def _known(self, name: str, command: str) -> Result | None:
+        return next(
+            (each for each in self.known if command and (each.name, each.command) == (name, command)), None
+        )
 
     def _run(self, check: Check) -> Result:
         if check.command:
             if not is_trusted(self.project, check.command):
                 return Result(check.name, "untrusted", UNTRUSTED, check.command)
-            return self.command(check.name, check.command, check.seconds)
+            return self.trials.command(check.name, check.command, check.seconds)
         if check.config:
-            return self._config(check)
+            return self._red_team(check) if check.name == "redteam" else self._config(check)
         if check.name not in BUILT_IN:
             return Result(check.name, "missing", f"it has no command: add a row to .conductor/{FILE}")
         if self.diff is None:
@@ -114,7 +119,11 @@ class Bench(NamedTuple):
             return Result(check.name, "error", str(problem))
         texts = {change.path: "\n".join(self.diff.added_lines(change).values()) for change in changes}
         config = promptfoo.config_for(texts, rows)
-        return self._evaluate(check, config) if config else Result(check.name, "passed", "no text was added")
+        if not config:
+            return Result(check.name, "passed", "no text was added")
+        # The assertions read the text that they are given, and no file.
+        run = partial(promptfoo.evaluate, check.name, config, self.project.root)
+        return self.trials.run(check.name, PROMPTFOO, check.seconds, run, staged=False)
 
     def _assertions(self) -> tuple[list[promptfoo.Assertion], Problem | None]:
         rows, problem = promptfoo.load_assertions(self.project)
@@ -129,83 +138,40 @@ class Bench(NamedTuple):
         return any(row.scope.covers(change.path) for row in rows for change in self.diff.changes)
 
     def _config(self, check: Check) -> Result:
-        for file in config_files(self.project, check.config):
+        for file in (files := config_files(self.project, check.config)):
             if file.problem:
                 return Result(check.name, "error", file.problem)
             if not file.trusted:
                 return Result(check.name, "untrusted", f"{file.source} is {UNTRUSTED}")
-        return self._evaluate(check, self.project.root / check.config)
+        stage = self.trials.stage
+        run = partial(promptfoo.evaluate, check.name, stage.root / check.config, stage.root, run=stage.run)
+        return self._evaluate(check, run, [file.source for file in files])
 
-    def _evaluate(self, check: Check, config: Path | dict[str, object]) -> Result:
-        result = promptfoo.evaluate(
-            check.name, config, self.project.root, check.seconds, self._begin(check.name)
-        )
-        return result._replace(summary=load_secrets(self.project).redact(result.summary))
+    def _red_team(self, check: Check) -> Result:
+        file, stage = redteam_config(self.project, check.config), self.trials.stage
+        if file.problem:
+            return Result(check.name, "error", file.problem)
+        if not file.trusted:
+            return Result(check.name, "untrusted", f"{file.source} is {UNTRUSTED}")
+        run = partial(redteam.evaluate, check.name, check.config, stage.root, run=stage.run)
+        return self._evaluate(check, run, redteam.files(self.project.root, check.config))
 
-    def _begin(self, name: str) -> Path:
-        """Announce a slow check, and name the file for its output."""
-        if self.progress:
-            self.progress(f"checking {name}")
-        stem = re.sub(r"[^\w]+", "-", name)[:30]
-        return self.project.local_dir("state") / "checks" / f"{stem}-{os.urandom(4).hex()}.log"
+    def _evaluate(self, check: Check, run: Run, accepted: Collection[str]) -> Result:
+        """If the task has changed an *accepted* file, the version before it is not one that may run."""
+        is_changed = self.diff and any(change.path in accepted for change in self.diff.changes)
+        return self.trials.run(check.name, _command_of(check), check.seconds, run, compare=not is_changed)
+
+    def _is_red_team(self, check: Check) -> bool:
+        return check.name == "redteam" and not (check.command or check.config)
+
+    def _each_config(self, check: Check) -> list[Check]:
+        return [check._replace(config=config) for config in redteam.configs(self.project)]
+
+
+def _command_of(check: Check) -> str:
+    return f"{PROMPTFOO} -c {check.config}" if check.config else check.command
 
 
 def _found(name: str, faults: Iterable[str]) -> Result:
-    summary = "\n".join(islice(faults, 20))
-    return Result(name, "failed" if summary else "passed", summary)
-
-
-def check_criterion(bench: Bench, text: str, tests: Sequence[Check], *, run: bool) -> Result:
-    """*tests* are the rows of the `tests` check. Without *run*, nothing is started."""
-    if not (match := _CHECKABLE.fullmatch(text)):
-        return Result(text, "unverified", "only `file:`, `test:` and `command:` can be checked")
-    kind, subject = match[1].lower(), match[2]
-    if subject.count("`") == 2 and subject[0] == subject[-1] == "`":
-        subject = subject[1:-1]
-    if kind == "file":
-        return _file(bench, text, subject)
-    if not run:
-        return Result(text, "skipped")
-    if "[redacted " in subject:
-        return Result(text, "unverified", "part of it looked like a secret and was not recorded")
-    return _test(bench, text, subject, tests) if kind == "test" else _command(bench, text, subject, tests)
-
-
-def _file(bench: Bench, text: str, path: str) -> Result:
-    root, path = bench.project.root, path.replace("\\", "/")
-    if "\0" in path or inside(root, path) is None:
-        return Result(text, "unverified", "it is outside the project")
-    if (root / path).exists() or next(glob.iglob(path, root_dir=root, recursive=True), None):
-        return Result(text, "passed")
-    return Result(text, "failed", "there is no such file")
-
-
-def _test(bench: Bench, text: str, id: str, tests: Sequence[Check]) -> Result:
-    file, _, name = id.partition("::")
-    rows = [row for row in tests if row.one_test]
-    if not rows:
-        return Result(text, "unverified", f"the tests row of .conductor/{FILE} has no One test command")
-    row = next((row for row in rows if row.scope.covers(file)), rows[0])
-    unsafe = '"%!\n\0' if sys.platform == "win32" else "\n\0"
-    if id.startswith(("-", "@")) or set(id) & set(unsafe) or inside(bench.project.root, file) is None:
-        return Result(text, "unverified", "this is not the id of a test in the project")
-    if not is_trusted(bench.project, row.one_test):
-        return Result(text, "untrusted", UNTRUSTED, row.one_test)
-    # Many runners succeed when a name matches no test, so the name has to be somewhere in the project.
-    if name or not (bench.project.root / file).exists():
-        word = re.split(r"::|[.#/]", id.partition("[")[0])[-1]
-        if bench.diff and not bench.diff.mentions(word):
-            return Result(text, "failed", "there is no such test")
-    quoted = f'"{id}"' if sys.platform == "win32" else shlex.quote(id)
-    return bench.command(text, re.sub(r"""(["']?)\{\}\1""", lambda _: quoted, row.one_test), row.seconds)
-
-
-def _command(bench: Bench, text: str, command: str, tests: Sequence[Check]) -> Result:
-    if not is_trusted(bench.project, command):
-        findings = inspect_command(command, load_command_policy(bench.project), bench.project.root)
-        reasons = [hit.reason for hit in (*findings.destructive, *findings.protected)]
-        reasons += [f"it writes {path}" for path in findings.writes]
-        if reasons:
-            return Result(text, "unverified", f"the command gate does not let it run: {reasons[0]}", command)
-    result = bench.command(text, command, tests[0].seconds)
-    return result._replace(outcome="failed") if result.outcome == "missing" else result
+    found = list(islice(faults, 20))
+    return Result(name, "failed" if found else "passed", "\n".join(found), new=found)

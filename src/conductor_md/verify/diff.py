@@ -1,43 +1,18 @@
-"""What differs between two snapshots, and so what a task has changed."""
+"""What differs between two snapshots, down to the lines."""
 
-import os
 import re
-from collections.abc import Callable, Collection
-from datetime import datetime
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from conductor_md.session.state import Task
-from conductor_md.verify.snapshots import NOT_COPIED, SnapshotError, Snapshots, parents
+from conductor_md.verify.git import Change, Entry, SnapshotError, split
+from conductor_md.verify.snapshots import GONE, Snapshots
 
 if TYPE_CHECKING:
     from git import Git
 
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
-
-
-class Entry(NamedTuple):
-    """A file in a snapshot: git's mode, and the id of its content."""
-
-    mode: str
-    blob: str
-
-
-class Change(NamedTuple):
-    path: str
-    old: Entry | None
-    new: Entry | None
-
-    @property
-    def copied(self) -> bool:
-        """Whether the snapshots hold the content of both sides."""
-        return all(entry.mode != NOT_COPIED for entry in (self.old, self.new) if entry)
-
-    @property
-    def is_file(self) -> bool:
-        """Whether it ends as a regular file whose content is held."""
-        return self.new is not None and self.new.mode.startswith("100")
 
 
 class Diff:
@@ -47,6 +22,7 @@ class Diff:
         self, snapshots: Snapshots, old: str, new: str, counts: Callable[[str], bool] = bool
     ) -> None:
         self.old, self.new, self._snapshots, self._counts = old, new, snapshots, counts
+        self._settings: dict[str, str] = {}
 
     @classmethod
     def since(cls, snapshots: Snapshots, old: str) -> "Diff":
@@ -64,27 +40,13 @@ class Diff:
         except SnapshotError:
             old = _EMPTY_TREE
         diff = cls(snapshots, old, new, lambda path: path in listed and counts(path))
-        diff._git.update_environment(GIT_ALTERNATE_OBJECT_DIRECTORIES=str(snapshots.root / objects))
+        diff._settings["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(snapshots.root / objects)
         return diff
 
     @cached_property
     def changes(self) -> tuple[Change, ...]:
-        """A file that only began or ceased to be ignored has not changed."""
-        if self.old == self.new:
-            return ()
-        fields = os.fsdecode(self._run("diff_tree", "-r", "-z", "--no-renames", self.old, self.new)).split(
-            "\0"
-        )
-        before, after = self._snapshots.ignored(self.old), self._snapshots.ignored(self.new)
-        changes = []
-        for header, path in zip(fields[::2], fields[1::2], strict=False):
-            old_mode, new_mode, old_blob, new_blob, kind = header[1:].split()
-            old = None if kind == "A" else Entry(old_mode, old_blob)
-            new = None if kind == "D" else Entry(new_mode, new_blob)
-            hidden = before if old is None else after if new is None else set()
-            if self._counts(path) and hidden.isdisjoint([path, *parents(path)]):
-                changes.append(Change(path, old, new))
-        return tuple(changes)
+        changes = self._snapshots.between(self.old, self.new, self._settings)
+        return tuple(change for change in changes if self._counts(change.path))
 
     def content(self, entry: Entry) -> bytes:
         try:
@@ -117,6 +79,12 @@ class Diff:
         options = ("--no-color", "--no-ext-diff", self.old, self.new, "--")
         return b"".join(self._run("diff", *options, *batch) for batch in batches).decode(errors="replace")
 
+    def renames(self) -> dict[str, str]:
+        """The former path of each file that was moved, with or without edits."""
+        options = ("-r", "-z", "-M", "--name-status", "--diff-filter=R")
+        fields = split(self._run("diff_tree", *options, self.old, self.new))
+        return dict(zip(fields[2::3], fields[1::3], strict=True))
+
     def mentions(self, text: str) -> bool:
         """Whether any file of the new snapshot holds *text*."""
         return bool(self._run("grep", "-lF", "-e", text, self.new, with_exceptions=False))
@@ -126,7 +94,7 @@ class Diff:
         from git import Git  # slow, and an error where git is not installed
 
         private = Git(self._snapshots.root)
-        private.update_environment(**self._snapshots.environment)
+        private.update_environment(**self._snapshots.environment, **self._settings)
         return private
 
     def _run(self, command: str, *arguments: str, **options: Any) -> bytes:
@@ -137,43 +105,5 @@ class Diff:
                 *arguments, stdout_as_string=False, strip_newline_in_stdout=False, **options
             )
         except GitCommandError:
-            raise SnapshotError("the checkpoint is gone: it has expired, or its folder was removed") from None
+            raise SnapshotError(GONE) from None
         return output
-
-
-class Work(NamedTuple):
-    """With a `doubt`, the changes are inferred or, without a `diff`, unknown."""
-
-    diff: Diff | None = None
-    tree: str = ""
-    changed: tuple[str, ...] = ()
-    doubt: str = ""
-
-
-def began(task: Task) -> float:
-    return datetime.fromisoformat(task.at).timestamp()
-
-
-def work_of(
-    snapshots: Snapshots, task: Task | None, checkpoint: dict[str, Any] | None, made: Collection[str]
-) -> Work:
-    """The changes since the task's checkpoint, less files that checks *made*; with no task, since HEAD.
-
-    A hook that puts off the checkpoint until the first change may never have fired, so no checkpoint
-    means no change only if the files' times agree.
-    """
-    try:
-        if task is None:
-            return _read(Diff.uncommitted(snapshots, snapshots.take()))
-        if checkpoint and checkpoint["tree"]:
-            return _read(Diff(snapshots, checkpoint["tree"], snapshots.take(), lambda path: path not in made))
-        if not (touched := set(snapshots.touched_since(began(task))) - set(made)):
-            return Work()
-        doubt = "the task has no checkpoint, so its changes cannot be told from the user's"
-        return _read(Diff.uncommitted(snapshots, snapshots.take(), touched.__contains__), doubt)
-    except SnapshotError as error:
-        return Work(doubt=f"what changed is not known: {error}")
-
-
-def _read(diff: Diff, doubt: str = "") -> Work:
-    return Work(diff, diff.new, tuple(change.path for change in diff.changes), doubt)

@@ -10,7 +10,8 @@ from pathlib import PurePosixPath
 import tree_sitter
 
 from conductor_md.project.secrets import Secrets
-from conductor_md.verify.diff import Change, Diff
+from conductor_md.verify.diff import Diff
+from conductor_md.verify.git import Change
 
 
 def broken_files(diff: Diff, changes: Sequence[Change]) -> Iterator[str]:

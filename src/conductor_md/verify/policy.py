@@ -12,7 +12,9 @@ from conductor_md.project.root import Project
 from conductor_md.project.tables import Row, read_rows
 
 FILE = "governance/checks.md"
-BUILT_IN = ("structure", "secrets", "promptfoo")
+BUILT_IN = ("structure", "secrets", "promptfoo", "redteam")
+# The stop hook has 600 seconds, and may need to run a failing check twice.
+MAX_STOP_SECONDS = 240
 COSTS = ("cheap", "medium", "slow")
 SCOPE_COLUMNS = ("profiles", "domains", "paths", "except")
 
@@ -56,7 +58,9 @@ class CheckPolicy(NamedTuple):
 
     checks: tuple[Check, ...]
     max_bytes: float
+    max_copy_bytes: float
     keep_days: float
+    stop_seconds: float
     ignore: Sequence[str]
     problem: Problem | None
 
@@ -75,7 +79,8 @@ class CheckPolicy(NamedTuple):
 def load_check_policy(project: Project) -> CheckPolicy:
     value, problem = compiled(project, "checks", project.layers(FILE), _parse)
     checks = tuple(Check._make([*row[:-1], Scope(*row[-1])]) for row in value["checks"])
-    return CheckPolicy(checks, value["max-file-mb"] * 1e6, value["keep-days"], value["ignore"], problem)
+    sizes = value["max-file-mb"] * 1e6, value["max-copy-mb"] * 1e6
+    return CheckPolicy(checks, *sizes, value["keep-days"], value["stop-seconds"], value["ignore"], problem)
 
 
 def slug(name: str) -> str:
@@ -99,13 +104,17 @@ def _parse(sources: Sequence[Path]) -> dict[str, Any]:
 
 
 def _read_limits(document: Document, value: dict[str, Any]) -> None:
-    numbers = ("max-file-mb", "keep-days")
+    numbers = ("max-file-mb", "max-copy-mb", "keep-days", "stop-seconds")
     for key, text in document.meta.items():
         if key == "ignore":
             value[key] += split_list(text)
         elif key in numbers:
             if not (number := _positive(str(text))):
                 raise document.error(key, f"{key} cannot be {text!r}", "give a number above 0")
+            if key == "stop-seconds" and number > MAX_STOP_SECONDS:
+                raise document.error(
+                    key, f"a host would end the hook; {key} is at most {MAX_STOP_SECONDS}", ""
+                )
             value[key] = number
         elif key != "format":
             raise document.error(key, f"unknown key {key!r}", suggest(key, [*numbers, "ignore"]))

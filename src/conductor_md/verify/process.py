@@ -13,9 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from conductor_md.verify.snapshots import user_environment
+from conductor_md.verify.git import user_environment
 
 MAX_LOG_BYTES = 50_000_000
+_MARK = "CONDUCTOR_CHECK"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TELLING = re.compile(r"error|fail|panic|assert|^E  ", re.I)
 
@@ -40,13 +41,13 @@ def environment(root: Path) -> dict[str, str]:
 def run(command: str | Sequence[str], cwd: Path, env: dict[str, str], seconds: float, log: Path) -> Ended:
     """Run *command*, through the shell if it is text. No process that it starts outlives it."""
     log.parent.mkdir(parents=True, exist_ok=True)
-    started = time.monotonic()
+    started, mark = time.monotonic(), os.urandom(8).hex()
     with log.open("wb") as output, _exit_on_termination():
         process = subprocess.Popen(
             command,
             shell=isinstance(command, str),
             cwd=cwd,
-            env=env,
+            env=env | {_MARK: mark},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -62,6 +63,7 @@ def run(command: str | Sequence[str], cwd: Path, env: dict[str, str], seconds: f
                 time.sleep(0.01)
         finally:
             kill_tree(process)
+            _kill_strays(mark)
     return Ended(None if why else process.returncode, round(time.monotonic() - started, 2), why)
 
 
@@ -106,6 +108,16 @@ def kill_tree(process: "subprocess.Popen[bytes]") -> None:
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+def _kill_strays(mark: str) -> None:
+    """A worker in a group of its own has no tie to a command that has ended, but for its environment."""
+    import psutil
+
+    for each in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if each.environ().get(_MARK) == mark:
+                each.kill()
 
 
 @contextmanager

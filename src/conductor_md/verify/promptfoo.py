@@ -21,8 +21,8 @@ from conductor_md.project.root import Project
 from conductor_md.project.secrets import Secrets
 from conductor_md.project.tables import read_rows
 from conductor_md.verify import process
+from conductor_md.verify.git import user_environment
 from conductor_md.verify.policy import SCOPE_COLUMNS, Scope, slug
-from conductor_md.verify.snapshots import user_environment
 from conductor_md.verify.verdict import Outcome, Result
 
 ASSERTIONS_FILE = "governance/assertions.md"

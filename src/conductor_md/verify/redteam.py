@@ -20,8 +20,7 @@ from conductor_md.project.files import MAX_BYTES, read_start, read_text
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
-from conductor_md.verify import process, promptfoo
-from conductor_md.verify.snapshots import user_environment
+from conductor_md.verify import git, process, promptfoo
 from conductor_md.verify.verdict import Result
 
 _RED_TEAM = re.compile(r"red[-_]?team", re.I)
@@ -97,20 +96,10 @@ def evaluate(
 
 def _listed(root: Path) -> list[str]:
     """The files that git tracks or would track and that may be configs; without git, those at the top."""
-    import subprocess
-
-    command = ["git", "-c", "core.fsmonitor=", "ls-files", "-z", "-co", "--exclude-standard"]
+    command = [*git.READ_ONLY, "ls-files", "-z", "-co", "--exclude-standard"]
     command += ["--", ":(icase)*promptfoo*", ":(icase)*red*team*", ":(exclude,glob)**/node_modules/**"]
-    with suppress(OSError, subprocess.CalledProcessError):
-        done = subprocess.run(
-            command,
-            cwd=root,
-            env=user_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
-        )
-        return sorted(set(os.fsdecode(done.stdout).split("\0")[:-1]))
+    with suppress(git.SnapshotError):
+        return sorted(set(git.split(git.finish(git.start(root, command, {})))))
     return sorted(os.listdir(root))
 
 

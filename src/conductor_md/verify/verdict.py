@@ -7,13 +7,20 @@ from typing import Literal, NamedTuple
 from conductor_md.project.paths import matches
 from conductor_md.session.state import Ending, Grant
 
-Outcome = Literal["passed", "failed", "timeout", "error", "missing", "untrusted", "unverified", "skipped"]
+Outcome = Literal[
+    "passed", "old", "failed", "timeout", "waived", "error", "missing", "untrusted", "unverified", "skipped"
+]  # fmt: skip
+FINDINGS_SHOWN = 5
 NOT_RUN = "not run yet: "
 _COUNT = re.compile(r"\b[1-9]\d* fail|\bfail [1-9]")
 
 
 class Result(NamedTuple):
-    """The outcome of one check or acceptance criterion. `log` is the file with the whole output."""
+    """The outcome of one check or acceptance criterion. `log` is the file with the whole output.
+
+    `new` are the findings that the task has caused, and `old` those that are there without it. A check that
+    fails with no others has the outcome "old", which is as good as a pass.
+    """
 
     name: str
     outcome: Outcome
@@ -21,6 +28,12 @@ class Result(NamedTuple):
     command: str = ""
     log: str = ""
     seconds: float = 0.0
+    new: Sequence[str] = ()
+    old: Sequence[str] = ()
+
+    @property
+    def passes(self) -> bool:
+        return self.outcome in ("passed", "old")
 
     @property
     def blocks(self) -> bool:
@@ -75,7 +88,7 @@ def outside(paths: Sequence[str], grants: Sequence[Grant], free: Sequence[str]) 
 def judge(task: str | None, evidence: Evidence) -> Verdict:
     tree, changed, results, criteria, extra, doubts, idle = evidence
     findings = [*results, *criteria]
-    blockers = [_reason(result) for result in findings if result.blocks]
+    blockers = [reason_of(result) for result in findings if result.blocks]
     concerns = list(doubts)
     if idle:
         met = criteria and all(result.outcome == "passed" for result in criteria)
@@ -83,9 +96,10 @@ def judge(task: str | None, evidence: Evidence) -> Verdict:
     if extra:
         more = f" and {len(extra) - 5} more" if len(extra) > 5 else ""
         concerns.append(f"changed outside the task's grant: {', '.join(extra[:5])}{more}")
-    concerns += [_reason(r) for r in findings if r.outcome not in ("passed", "skipped") and not r.blocks]
-    if not blockers and (skipped := [result.name for result in findings if result.outcome == "skipped"]):
-        concerns.append(f"{NOT_RUN}{', '.join(dict.fromkeys(skipped))}")
+    concerns += [reason_of(r) for r in findings if not (r.passes or r.blocks or r.outcome == "skipped")]
+    if not blockers and (skipped := [result for result in findings if result.outcome == "skipped"]):
+        names = (f"{result.name} ({result.summary})" if result.summary else result.name for result in skipped)
+        concerns.append(f"{NOT_RUN}{', '.join(dict.fromkeys(names))}")
     unmet = any(result.blocks for result in criteria) or (idle and bool(blockers))
     return Verdict(
         task,
@@ -100,9 +114,17 @@ def judge(task: str | None, evidence: Evidence) -> Verdict:
     )
 
 
-def _reason(result: Result) -> str:
-    """Runners end with a count of failures, which some follow with timings."""
+def some_of(findings: Sequence[str], shown: int = FINDINGS_SHOWN) -> str:
+    return "; ".join(findings[:shown]) + f"; and {len(findings) - shown} more" * (len(findings) > shown)
+
+
+def reason_of(result: Result) -> str:
+    if result.new and result.blocks:
+        return f"{result.name}: {result.outcome} ({some_of(result.new)})"
+    # Runners end with a count of failures, which some follow with timings.
     lines = result.summary.split("\n")
     counts = [line for line in lines if _COUNT.search(line)]
-    detail = (lines[0] if result.outcome == "timeout" else (counts or lines)[-1]).strip("=!#ℹ ")
+    detail = (
+        lines[0] if result.outcome in ("timeout", "waived", "unverified") else (counts or lines)[-1]
+    ).strip("=!#ℹ ")
     return f"{result.name}: {result.outcome}" + (f" ({detail})" if detail else "")
