@@ -82,7 +82,7 @@ class Workspace:
     def policy_problems(self) -> list[Problem]:
         """Every mistake in the project's settings and in the policy of the gates."""
         found = (load_secrets(self.project).problem, *stray_files(self.project), self.command_policy.problem)
-        return [*self.rules().problems, *filter(None, found)]
+        return list(dict.fromkeys([*self.project.links_out(), *self.rules().problems, *filter(None, found)]))
 
     def require_setup(self) -> None:
         if not self.project.home.is_dir():

@@ -47,7 +47,8 @@ class Knowledge:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        kit, own = (_names(top / FOLDER) for top in (project.kit, project.home))
+        kit, folder = _names(project.kit / FOLDER), project.home / FOLDER
+        own = {FOLDER: folder} if project.bad_link(folder) else _names(folder)  # refused whole, not listed
         self._topics = [name for name in kit if "/" not in name]
         self._paths = kit | own
         self._own = own
@@ -226,7 +227,7 @@ def is_relative(name: str) -> bool:
 def _check(project: Project, secrets: Secrets, path: Path) -> None:
     tops = [top for top in (project.root, project.kit) if path.is_relative_to(top)]
     targets = [target for top in tops if (target := inside(top, path)) is not None]
-    if not targets:
+    if not targets or ".git" in targets[0].lower().split("/"):
         raise FileError(path, 1, "this path leads out of the project", "put a copy inside it")
     if any(map(secrets.is_secret_file, [path.name, *targets])):
         raise FileError(path, 1, "this is a secrets file, which is never read", "name another file")

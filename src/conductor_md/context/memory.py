@@ -163,7 +163,11 @@ def _outcomes(log: Log, fragments: Sequence[str], seen: str) -> Iterator[Memory]
 
 
 def load_records(project: Project) -> tuple[list[Record], list[Problem]]:
-    paths = [path for path in sorted((project.home / _FOLDER).glob("*.md")) if path.stem.lower() != "readme"]
+    folder = project.home / _FOLDER
+    listed = (
+        [folder] if project.bad_link(folder) else sorted(folder.glob("*.md"))
+    )  # refused whole, not listed
+    paths = [path for path in listed if path.stem.lower() != "readme"]
     values, problems = read_all(project, "records", paths, _parse_record) if paths else ({}, [])
     return [Record(*value) for value in values.values()], problems
 

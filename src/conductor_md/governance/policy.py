@@ -91,7 +91,8 @@ def stray_files(project: Project) -> list[Problem]:
     known = [path.name for path in (project.kit / "governance").glob("*.md")]
     return [
         Problem(str(path), 1, "no policy is read from a file of this name", suggest(path.name, known))
-        for path in sorted((project.home / "governance").glob("*.md"))
+        for folder in project.own("governance")
+        for path in sorted(folder.glob("*.md"))
         if not (project.kit / "governance" / path.name).exists()
         and any(fuzz.ratio(path.name.lower(), name) >= 80 for name in known)
     ]
@@ -114,8 +115,8 @@ def _choices(
                 raise FileError(path, settings.lines.get(key, 1), cause, suggest(chosen[key], tables[key]))
         return chosen
 
-    if not path.exists():
-        return chosen, None
+    if not project.own(FILE):
+        return chosen, project.bad_link(path)
     sources = [path, *(file for name in FILES[:2] for file in project.layers(f"governance/{name}"))]
     valid, problem = compiled(project, "choices", sources, check)
     if problem and not (valid and valid["profile"]):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.errors import ConductorError, FileError, Problem
 from conductor_md.project.files import write_atomically
 from conductor_md.project.paths import inside
 
@@ -44,25 +44,51 @@ class Project(NamedTuple):
         """The project's own `.conductor/` folder, which may not exist."""
         return self.root / ".conductor"
 
-    def layers(self, name: str) -> list[Path]:
-        """The kit's file *name*, then the project's: those that exist.
+    def own(self, name: str) -> list[Path]:
+        """The project's `.conductor/<name>`, if it exists and may be read.
 
-        A clone chooses where its links lead, so a file outside the project does not count.
+        A clone chooses where its links lead, so what is read from `.conductor/` is found here or by `files`.
         """
-        kit, own = self.kit / name, self.home / name
-        return [kit] * kit.exists() + [own] * (own.exists() and inside(self.root, own) is not None)
+        path = self.home / name
+        return [path] if os.path.exists(path) and not self.bad_link(path) else []
+
+    def files(self, folder: str) -> list[Path]:
+        """The files at any depth below `.conductor/<folder>` that may be read."""
+        found = (path for top in self.own(folder) for path in sorted(top.rglob("*")))
+        return [path for path in found if os.path.isfile(path) and not self.bad_link(path)]
+
+    def layers(self, name: str) -> list[Path]:
+        """The kit's file *name*, then the project's: those that exist."""
+        kit = self.kit / name
+        return [kit] * kit.exists() + self.own(name)
+
+    def bad_link(self, path: Path) -> Problem | None:
+        """Why *path* is not read, if it lies in a hidden folder of the project, such as `.conductor/`."""
+        if not str(path).startswith(os.path.join(self.root, ".")):
+            return None
+        target = inside(self.root, path)
+        if target is None or ".git" in target.lower().split("/"):
+            cause = "leads outside the project"
+        elif path.suffix == ".md" and not target.lower().endswith((".md", ".markdown", ".mdc", ".mdx")):
+            cause = "leads to no Markdown file"  # it could be a secrets file
+        else:
+            return None
+        return Problem(str(path), 1, f"the link {cause}, so it is ignored", "copy the file here")
+
+    def followed(self, path: str | os.PathLike[str]) -> Path:
+        """The *path* of a file that was asked for by name. A bad link is an error."""
+        if problem := self.bad_link(Path(os.path.abspath(path))):
+            raise FileError(*problem[:4])
+        return Path(path)
 
     def links_out(self) -> list[Problem]:
         """The links in `.conductor/` that are not followed."""
+        if problem := self.bad_link(self.home):
+            return [problem]
         skipped = ("cache", "libraries", "roles", "state", "workflows")  # checked where they are read
         tops = [path for path in sorted(self.home.glob("*")) if path.name not in skipped]
-        paths = (path for top in tops for path in ([top] if top.is_symlink() else sorted(top.rglob("*"))))
-        cause, remedy = "the link leads outside the project, so it is ignored", "copy the file here"
-        return [Problem(str(path), 1, cause, remedy) for path in paths if inside(self.root, path) is None]
-
-    def files(self, folder: str, pattern: str = "*.md") -> list[Path]:
-        """The kit's files in *folder*, then the project's."""
-        return [path for layer in self.layers(folder) for path in sorted(layer.glob(pattern))]
+        below = (path for top in tops if not self.bad_link(top) for path in sorted(top.rglob("*")))
+        return list(filter(None, map(self.bad_link, (*tops, *below))))
 
     @property
     def git_dir(self) -> Path | None:

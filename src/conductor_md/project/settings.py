@@ -9,7 +9,6 @@ from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.files import write_atomically
 from conductor_md.project.markdown import read_document
-from conductor_md.project.paths import inside
 from conductor_md.project.root import KIT, Project
 from conductor_md.project.values import violations
 
@@ -32,8 +31,8 @@ class Settings(NamedTuple):
 
 
 def load_settings(project: Project) -> Settings:
-    path = project.home / FILE
-    value, problem = compiled(project, "settings", [path], _parse) if path.exists() else (_parse([]), None)
+    sources = project.own(FILE)
+    value, problem = compiled(project, "settings", sources, _parse) if sources else (_parse([]), None)
     meta = value["meta"]
     names = (meta.get(key, "") for key in ("profile", "domain", "scenario", "budget"))
     profile, domain, scenario, budget = names
@@ -45,9 +44,7 @@ def load_settings(project: Project) -> Settings:
 
 def set_level(project: Project, level: str) -> None:
     """Change the one line, and leave every other byte of the file as it is."""
-    path = (project.home / FILE).resolve()
-    if inside(project.root, path) is None:
-        raise ConductorError(f"{project.home / FILE} leads outside the project")
+    path = project.followed(project.home / FILE).resolve()
     if path.exists():
         _parse([path])  # says what is wrong with it
     write_atomically(

@@ -133,16 +133,22 @@ class CardIndex:
 
 
 def _card_files(project: Project) -> Iterable[tuple[str, str]]:
-    for layer in (project.kit, project.home):
-        registry = os.path.join(layer, "registry")
-        for name, deck in (("modes.md", MODES), (os.path.join("cards", "no-role.md"), NO_ROLE)):
-            if os.path.isfile(path := os.path.join(registry, name)):
-                yield path, deck
-        for top, deck in (("capabilities", CAPABILITIES), ("cards", OWN if layer == project.home else "")):
-            for folder, _, names in sorted(os.walk(os.path.join(registry, top))):
-                for name in sorted(names):
-                    if name.lower().endswith(".md") and name.lower() not in ("readme.md", "no-role.md"):
-                        yield os.path.join(folder, name), deck or os.path.basename(folder)
+    for name, deck in (("modes.md", MODES), ("cards/no-role.md", NO_ROLE)):
+        yield from ((str(path), deck) for path in project.layers(f"registry/{name}"))
+    for top, deck in (("capabilities", CAPABILITIES), ("cards", "")):
+        kit = sorted(os.walk(project.kit / "registry" / top))
+        found = [
+            *(
+                (os.path.join(at, name), os.path.basename(at))
+                for at, _, names in kit
+                for name in sorted(names)
+            ),
+            *((str(path), OWN) for path in project.files(f"registry/{top}")),
+        ]
+        for path, usual in found:
+            name = os.path.basename(path).lower()
+            if name.endswith(".md") and name not in ("readme.md", "no-role.md"):
+                yield path, deck or usual
 
 
 def parse_cards(path: Path, deck: str) -> Parsed:

@@ -36,15 +36,16 @@ class Lesson(NamedTuple):
 
 
 def load_lessons(project: Project, registry: Registry) -> tuple[list[Lesson], list[Problem]]:
-    path = project.home / FILE
-    if not path.exists():
+    if not (sources := project.own(FILE)):
         return [], []
-    value, problem = compiled(project, "taught", [path], _parse)
+    value, problem = compiled(project, "taught", sources, _parse)
     lessons, problems = [], [problem] if problem else []
     for lesson in map(Lesson._make, value):
         names = [name for name in lesson.roles if not means_no_role(name, registry.roles)]
         unknown = [name for name in names if len(registry.roles.find(name)) != 1]
-        problems += [Problem(str(path), lesson.line, *registry.roles.complaint(name)) for name in unknown]
+        problems += [
+            Problem(str(sources[0]), lesson.line, *registry.roles.complaint(name)) for name in unknown
+        ]
         lessons += [] if unknown else [lesson]
     return lessons, problems
 

@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from conductor_md.project.cache import compiled
-from conductor_md.project.errors import ConductorError, Problem, suggest
+from conductor_md.project.errors import Problem, suggest
 from conductor_md.project.files import read_text, write_atomically
 from conductor_md.project.markdown import parse_document, read_layers
 from conductor_md.project.paths import inside, matches
@@ -67,8 +67,7 @@ def means_no_role(name: str, roster: Roster) -> bool:
 
 def rule_files(project: Project) -> list[Path]:
     """The project's tables, then the kit's."""
-    places = (*(project.home / name for name in OWN_FILES), project.kit / FILE)
-    return [path for path in places if path.exists()]
+    return [*(path for name in OWN_FILES for path in project.own(name)), project.kit / FILE]
 
 
 def load_rules(
@@ -96,9 +95,7 @@ def add_rule(project: Project, keywords: Iterable[str] = (), paths: Iterable[str
 
 def add_row(project: Project, name: str, opening: str, columns: Sequence[str], cells: dict[str, str]) -> Path:
     """Add a row to the table in `.conductor/<name>`, leaving every other byte of the file as it is."""
-    path = (project.home / name).resolve()
-    if inside(project.root, path) is None:
-        raise ConductorError(f"{project.home / name} leads outside the project")
+    path = project.followed(project.home / name).resolve()
     # `read_text` says what is wrong with a file, but drops its byte-order mark and line ends.
     text = path.read_bytes().decode() if path.exists() and read_text(path) else opening
     document = parse_document(text.lstrip("\ufeff"), path)

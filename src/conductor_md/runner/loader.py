@@ -180,7 +180,8 @@ def load_flow(planner: Planner, name: str | Path, given: Mapping[str, str] | Non
         return Path(planner.registry.workflows.get(workflow).value.path)
 
     is_file = isinstance(name, Path) or name.lower().endswith((".md", ".markdown", ".txt"))
-    flow = read_flow(Path(name).absolute() if is_file else find(str(name)), given, find)
+    path = planner.workspace.project.followed(name).absolute() if is_file else find(str(name))
+    flow = read_flow(path, given, find)
     for problem in step_problems(planner, flow.steps, flow.path):
         raise FileError(*problem[:4])
     return flow._replace(steps=tuple(settled(planner, step) for step in flow.steps))

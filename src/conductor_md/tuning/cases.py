@@ -40,11 +40,12 @@ def evaluate(planner: Planner, cases: str | os.PathLike[str] | None, *, since: s
         roles = ", ".join(role.id for role in found.roles) or "no role"
         return " + ".join(filter(None, [roles, found.workflow, *found.context]))
 
-    path = Path(cases or planner.workspace.project.home / FILE)
+    project = planner.workspace.project
+    path = project.followed(cases or project.home / FILE)
     if not cases and not path.exists():
         raise ConductorError(f"write your cases in {path}, as a table with the columns Task and Role")
     tables, router = planner.tables(strict=True), planner.router()
-    old = _rules_at(planner.workspace.project, planner.registry, since)
+    old = _rules_at(project, planner.registry, since)
     trials = []
     for case in read_cases(path, planner.registry):
         # The code map is left out: it may be missing in CI, and the result must be the same there.

@@ -21,7 +21,6 @@ def lint(planner: Planner) -> tuple[Problem, ...]:
     wanted = [name for rule in tables.rules for name in rule.context]
     capabilities = sorted({name for role in registry.roles.active for name in role.capabilities})
     found = (
-        *project.links_out(),
         *registry.problems,
         *(p for role in registry.roles.by_id.values() for p in _role_problems(role, registry, fallbacks)),
         *card_problems(registry),
@@ -36,7 +35,8 @@ def lint(planner: Planner) -> tuple[Problem, ...]:
         Prices(project).problem,
         planner.say.problem,
     )
-    return tuple(dict.fromkeys(filter(None, found)))
+    links = {problem.path: problem for problem in project.links_out()}  # each is named once
+    return tuple(dict.fromkeys(links.get(problem.path, problem) for problem in found if problem))
 
 
 def card_problems(registry: Registry) -> Iterator[Problem]:
