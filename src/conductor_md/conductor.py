@@ -1,7 +1,7 @@
 """The public object. It holds no logic: each method hands over to a use case."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Self, cast
 
@@ -13,7 +13,8 @@ from conductor_md.context.codemap.search import MappedFile
 from conductor_md.governance.decision import Decision
 from conductor_md.planning import MAX_CHARS, Planner
 from conductor_md.planning.codemap import map_files
-from conductor_md.project.errors import Problem
+from conductor_md.project.errors import ConductorError, Problem
+from conductor_md.project.values import Several, several
 from conductor_md.records import Cost, Session
 from conductor_md.registry import sources
 from conductor_md.registry.fallbacks import Fallbacks
@@ -45,6 +46,7 @@ from conductor_md.workspace import Workspace
 class Conductor:
     """One project's router, gates and records. Start with `Conductor.load(path)`.
 
+    Where a method takes a list of paths or names, a lone string or path is a list of one.
     `workspace` and `planner` are for Conductor's own packages, and may change in any release.
     """
 
@@ -56,7 +58,7 @@ class Conductor:
         cls,
         path: str | os.PathLike[str] = ".",
         *,
-        libraries: Iterable[str | os.PathLike[str]] = (),
+        libraries: Several = (),
         builtin: bool = True,
         semantic: bool = False,
         session: str | None = None,
@@ -69,7 +71,7 @@ class Conductor:
         about slow work, such as building an index.
         """
         options = {"builtin": builtin, "semantic": semantic, "session": session, "progress": progress}
-        return cls(Workspace.open(path, libraries=libraries, **options))
+        return cls(Workspace.open(path, libraries=several(libraries), **options))
 
     @property
     def root(self) -> Path:
@@ -82,8 +84,8 @@ class Conductor:
         self,
         task: str,
         *,
-        paths: Sequence[str] = (),
-        roles: Sequence[str] = (),
+        paths: Several = (),
+        roles: Several = (),
         mode: str | None = None,
         workflow: str | None = None,
         profile: str | None = None,
@@ -95,20 +97,20 @@ class Conductor:
         *profile* are the user's own choices. A mistake in ROUTING.md is an error, or without *strict*
         a note, and the other rules apply.
         """
-        request = Request(task, _several(paths), _several(roles), mode, workflow)
+        request = Request(task, several(paths), several(roles), mode, workflow)
         return self.planner.route(request, profile, strict=strict)
 
     def bundle(
         self,
         task: str | Route,
         *,
-        paths: Sequence[str] = (),
-        roles: Sequence[str] = (),
+        paths: Several = (),
+        roles: Several = (),
         mode: str | None = None,
         workflow: str | None = None,
         profile: str | None = None,
         max_chars: int = MAX_CHARS,
-        known_roles: Collection[str] = (),
+        known_roles: Several = (),
         extra: str = "",
     ) -> Bundle:
         """The prompt for a task, or for a route already made, in at most *max_chars* characters and bytes.
@@ -118,13 +120,11 @@ class Conductor:
         """
         if isinstance(task, str):
             task = self.route(task, paths=paths, roles=roles, mode=mode, workflow=workflow, profile=profile)
-        return self.planner.bundle(task, Reader(known_roles), extra, max_chars)
+        return self.planner.bundle(task, Reader(several(known_roles)), extra, max_chars)
 
-    def explain(
-        self, task: str, *, paths: Sequence[str] = (), profile: str | None = None
-    ) -> tuple[Standing, ...]:
+    def explain(self, task: str, *, paths: Several = (), profile: str | None = None) -> tuple[Standing, ...]:
         """The five roles that rank best for *task*, before any rule, each with its evidence."""
-        return self.planner.router(profile).standings(Request(task, _several(paths)))
+        return self.planner.router(profile).standings(Request(task, several(paths)))
 
     # Look up
 
@@ -151,9 +151,9 @@ class Conductor:
         """
         return whole_text(self.workspace.project, self.planner.registry.find(name), step, file)
 
-    def map(self, task: str = "", *, paths: Sequence[str] = (), limit: int = 5) -> list[MappedFile]:
+    def map(self, task: str = "", *, paths: Several = (), limit: int = 5) -> list[MappedFile]:
         """Bring the code map up to date; describe *paths*, then the *limit* files that best fit *task*."""
-        return map_files(self.workspace, task, paths=paths, limit=limit)
+        return map_files(self.workspace, task, paths=several(paths), limit=limit)
 
     # Tune
 
@@ -161,9 +161,9 @@ class Conductor:
         """Every mistake in the roles, cards, rules, context files, policy and checks."""
         return lint(self.planner)
 
-    def teach(self, task: str, roles: Sequence[str]) -> Path:
+    def teach(self, task: str, roles: Several) -> Path:
         """Send tasks like *task* to *roles*, or to "none", from now on. Returns the file that says so."""
-        return teaching.teach(self.planner, task, roles)
+        return teaching.teach(self.planner, task, several(roles))
 
     def evaluate(
         self, cases: str | os.PathLike[str] | None = None, *, since: str = "HEAD"
@@ -210,11 +210,11 @@ class Conductor:
         self,
         task: str | Route,
         *,
-        roles: Iterable[str] = (),
+        roles: Several = (),
         mode: str | None = None,
-        paths: Iterable[str] = (),
-        writable: Iterable[str] = (),
-        criteria: Iterable[str] = (),
+        paths: Several = (),
+        writable: Several = (),
+        criteria: Several = (),
         parent: str | None = None,
         call: str | None = None,
         checkpoint: bool = True,
@@ -228,11 +228,11 @@ class Conductor:
         return lifecycle.start(
             self.planner,
             task,
-            roles=roles,
+            roles=several(roles),
             mode=mode,
-            paths=paths,
-            writable=writable,
-            criteria=criteria,
+            paths=several(paths),
+            writable=several(writable),
+            criteria=several(criteria),
             parent=parent,
             call=call,
             checkpoint=checkpoint,
@@ -250,7 +250,7 @@ class Conductor:
         self,
         command: str | None = None,
         *,
-        writes: Iterable[str | os.PathLike[str]] = (),
+        writes: Several = (),
         cwd: str | os.PathLike[str] | None = None,
         task: str | None = None,
         call: str | None = None,
@@ -265,7 +265,14 @@ class Conductor:
         *text* is what would be written, which helps to tell sensitive work.
         """
         return actions.gate(
-            self.workspace, command, writes=writes, cwd=cwd, task=task, call=call, dry_run=dry_run, text=text
+            self.workspace,
+            command,
+            writes=several(writes),
+            cwd=cwd,
+            task=task,
+            call=call,
+            dry_run=dry_run,
+            text=text,
         )
 
     def answer(
@@ -274,11 +281,11 @@ class Conductor:
         """Answer the three questions for a task. If an *approver* is needed, they go to the user."""
         return actions.answer(self.workspace, need=need, risk=risk, owner=owner, approver=approver, task=task)
 
-    def decide(
-        self, text: str, *, why: str = "", paths: Iterable[str] = (), supersedes: Iterable[str] = ()
-    ) -> str:
+    def decide(self, text: str, *, why: str = "", paths: Several = (), supersedes: Several = ()) -> str:
         """Record a decision and return its id. The decisions that it *supersedes* are no longer recalled."""
-        return notes.decide(self.workspace, text, why=why, paths=paths, supersedes=supersedes)
+        return notes.decide(
+            self.workspace, text, why=why, paths=several(paths), supersedes=several(supersedes)
+        )
 
     def note(
         self,
@@ -286,9 +293,9 @@ class Conductor:
         body: str,
         *,
         kind: str = "decision",
-        paths: Iterable[str] = (),
-        roles: Iterable[str] = (),
-        supersedes: Iterable[str] = (),
+        paths: Several = (),
+        roles: Several = (),
+        supersedes: Several = (),
     ) -> Path:
         """Write a "decision" record or "design" note to .conductor/decisions/, and return its path.
 
@@ -296,7 +303,13 @@ class Conductor:
         offering the records and logged decisions that it *supersedes*.
         """
         return notes.note(
-            self.planner, title, body, kind=kind, paths=paths, roles=roles, supersedes=supersedes
+            self.planner,
+            title,
+            body,
+            kind=kind,
+            paths=several(paths),
+            roles=several(roles),
+            supersedes=several(supersedes),
         )
 
     def propose(self, text: str, *, file: str = "insights", section: str = "Notes") -> str:
@@ -308,14 +321,20 @@ class Conductor:
         to: str,
         *,
         state: str,
-        files: Iterable[str],
-        constraints: Iterable[str],
-        criteria: Iterable[str],
+        files: Several,
+        constraints: Several,
+        criteria: Several,
         task: str | None = None,
     ) -> Task:
         """Pass a task to the role *to*. Its *criteria* are added to the task's; *files* must exist."""
         return task_roles.hand_off(
-            self.planner, to, state=state, files=files, constraints=constraints, criteria=criteria, task=task
+            self.planner,
+            to,
+            state=state,
+            files=several(files),
+            constraints=several(constraints),
+            criteria=several(criteria),
+            task=task,
         )
 
     def resume(self, task: str | None = None) -> Status:
@@ -323,13 +342,13 @@ class Conductor:
         task_resumes(self.workspace, lifecycle.resume(self.workspace, task))
         return self.status()
 
-    def verify(self, task: str | None = None, *, cheap: bool = False, checks: Sequence[str] = ()) -> Verdict:
+    def verify(self, task: str | None = None, *, cheap: bool = False, checks: Several = ()) -> Verdict:
         """Check the work of *task* (default: the current one, else all uncommitted work) and record it.
 
         With *cheap*, the costlier checks are skipped. With *checks*, only those are run, whether or
         not anything changed, and any failure counts, old or new. Checks run in a copy of the project.
         """
-        return evidence.verify(self.workspace, task, cheap=cheap, checks=checks)
+        return evidence.verify(self.workspace, task, cheap=cheap, checks=several(checks))
 
     def finish(
         self,
@@ -368,16 +387,23 @@ class Conductor:
         self,
         *,
         why: str,
-        roles: Iterable[str] = (),
+        roles: Several = (),
         mode: str | None = None,
         profile: str | None = None,
-        gates: Iterable[str] = (),
+        gates: Several = (),
         task: str | None = None,
         by: str | None = None,
     ) -> Task:
         """Change the roles, mode or profile of one task (default: the current), or lift *gates* for it."""
         return task_roles.override(
-            self.planner, why=why, roles=roles, mode=mode, profile=profile, gates=gates, task=task, by=by
+            self.planner,
+            why=why,
+            roles=several(roles),
+            mode=mode,
+            profile=profile,
+            gates=several(gates),
+            task=task,
+            by=by,
         )
 
     def open_incident(self, title: str, *, severity: str = "P1") -> str:
@@ -392,9 +418,12 @@ class Conductor:
         """The commands and files under `.conductor/` that run only once this user has accepted them."""
         return runnable.runnables(self.workspace.project, self.workspace.check_policy)
 
-    def trust(self, shown: Iterable[Runnable], *, revoke: bool = False) -> None:
+    def trust(self, shown: Runnable | Iterable[Runnable], *, revoke: bool = False) -> None:
         """Accept exactly what the user was *shown*, or take the acceptance back."""
-        runnable.accept(self.workspace.project, shown, revoke=revoke)
+        items = [shown] if isinstance(shown, Runnable | str | os.PathLike) else list(shown)
+        if not all(isinstance(item, Runnable) for item in items):
+            raise ConductorError("`trust` takes what `runnables` returned, not commands or paths")
+        runnable.accept(self.workspace.project, items, revoke=revoke)
 
     def waive(self, check: str, *, why: str, task: str | None = None, by: str | None = None) -> Task:
         """Let one task (default: the current) end although *check* fails. It ends DONE_WITH_CONCERNS."""
@@ -463,8 +492,3 @@ class Conductor:
     def archive_sessions(self, *, days: float = 30) -> list[str]:
         """Move the logs that were last used over *days* ago to `archive/`. What they hold still counts."""
         return records.archive_sessions(self.workspace, days=days)
-
-
-def _several(names: Sequence[str]) -> list[str]:
-    """A lone string is one name, not a name for each letter."""
-    return [names] if isinstance(names, str) else list(map(os.fspath, names))

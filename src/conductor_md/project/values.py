@@ -1,12 +1,24 @@
-"""Values as JSON, and checking them against the kit's JSON Schemas."""
+"""Values as callers give them and as JSON, and checking them against the kit's JSON Schemas."""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from conductor_md.project.errors import suggest
+from conductor_md.project.errors import ConductorError, suggest
+
+Several = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+def several(given: Several) -> list[str]:
+    """An argument that takes a list. A lone string or path is one item, not an item for each letter."""
+    try:
+        if isinstance(given, str | bytes | os.PathLike):
+            return [os.fsdecode(given)] if given else []
+        return [os.fsdecode(item) for item in given or ()]
+    except TypeError:
+        raise ConductorError(f"expected a string, a path or a list of them, not {given!r:.80}") from None
 
 
 def plain(value: object) -> Any:

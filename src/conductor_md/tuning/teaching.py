@@ -25,7 +25,7 @@ FEWEST_EXAMPLES = 5
 
 
 def teach(planner: Planner, task: str, roles: Sequence[str]) -> Path:
-    found = [named(planner.registry.roles, name) for name in ([roles] if isinstance(roles, str) else roles)]
+    found = [named(planner.registry.roles, name) for name in roles]
     if not found or (None in found and len(found) > 1):
         raise ConductorError("name the role that the task should go to, or only `none`")
     ids = [role.id if role else "none" for role in found]
