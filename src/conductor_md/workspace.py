@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from conductor_md.governance.policy import Rules, load_rules, stray_files
+from conductor_md.governance.policy import Rules, load_rules, misplaced_policy, stray_files
 from conductor_md.governance.shell.policy import CommandPolicy, load_command_policy
 from conductor_md.project.errors import ConductorError, Problem, suggest
 from conductor_md.project.root import Project
@@ -81,8 +81,16 @@ class Workspace:
 
     def policy_problems(self) -> list[Problem]:
         """Every mistake in the project's settings and in the policy of the gates."""
-        found = (load_secrets(self.project).problem, *stray_files(self.project), self.command_policy.problem)
-        return list(dict.fromkeys([*self.project.links_out(), *self.rules().problems, *filter(None, found)]))
+        project = self.project
+        found = (
+            *project.links_out(),
+            *self.rules().problems,
+            load_secrets(project).problem,
+            *stray_files(project),
+            *misplaced_policy(project),
+            self.command_policy.problem,
+        )
+        return list(dict.fromkeys(filter(None, found)))
 
     def require_setup(self) -> None:
         if not self.project.home.is_dir():

@@ -39,7 +39,12 @@ FILES = {
 TASK = "feed the API"
 COMMANDS = [
     *(["route", TASK], ["bundle", TASK], ["lint"], ["roles"], ["eval"], ["doctor"], ["trust"], ["cards"]),
-    *(["start", TASK], ["status"], ["teach", TASK, "--role", "backend"], ["run", ".conductor/workflows/a.md", TASK]),
+    *(
+        ["start", TASK],
+        ["status"],
+        ["teach", TASK, "--role", "backend"],
+        ["run", ".conductor/workflows/a.md", TASK],
+    ),
 ]
 _opened = []
 

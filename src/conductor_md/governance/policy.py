@@ -1,15 +1,17 @@
 """The policy tables, and the rules that follow from a project's profile, domain and scenario."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from conductor_md.governance.policy_tables import QUESTION_LEVELS, parse_policy
 from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, FileError, Problem, suggest
-from conductor_md.project.markdown import canonical
+from conductor_md.project.markdown import canonical, read_document
+from conductor_md.project.misplaced import misplaced
 from conductor_md.project.root import Project
-from conductor_md.project.settings import FILE, Settings
+from conductor_md.project.settings import FILE, Settings, misplaced_settings
 
 FILES = ("profiles.md", "domains.md", "gates.md", "protected.md")
 
@@ -80,7 +82,7 @@ def load_rules(project: Project, settings: Settings, profile: str | None = None)
             text for text, line in tables["checklist"].items() if names & set(line.get("for", names))
         ),
         tables=tables,
-        problems=tuple(filter(None, (problem, wrong))),
+        problems=tuple(filter(None, (problem, *wrong))),
     )
 
 
@@ -98,13 +100,21 @@ def stray_files(project: Project) -> list[Problem]:
     ]
 
 
+def misplaced_policy(project: Project) -> Iterator[Problem]:
+    """Settings typed below the frontmatter in governance/. Each file's keys are those of the kit's twin."""
+    for twin in sorted((project.kit / "governance").glob("*.md")):
+        for path in project.own(f"governance/{twin.name}"):
+            with suppress(FileError):  # whoever loads the file says what is wrong with it
+                yield from misplaced(read_document(path), read_document(twin).meta.keys() - {"format"})
+
+
 def _choices(
     project: Project, settings: Settings, tables: dict[str, Table]
-) -> tuple[dict[str, str], Problem | None]:
+) -> tuple[dict[str, str], list[Problem | None]]:
     chosen = {key: canonical(getattr(settings, key)) for key in (*_CHOICES, "budget")}
     path = project.home / FILE
 
-    def check(sources: Sequence[Path]) -> dict[str, str] | None:
+    def check(sources: Sequence[Path]) -> dict[str, Any] | None:
         if path not in sources:
             return None
         if settings.problem:
@@ -113,15 +123,17 @@ def _choices(
             if chosen[key] not in ("", *tables[key]) and (key, chosen[key]) != ("scenario", "none"):
                 cause = f"unknown {key} {chosen[key]!r}"
                 raise FileError(path, settings.lines.get(key, 1), cause, suggest(chosen[key], tables[key]))
-        return chosen
+        names = (name for key in _CHOICES for name in tables[key])
+        return chosen | {"misplaced": misplaced_settings(path, names)}
 
     if not project.own(FILE):
-        return chosen, project.bad_link(path)
+        return chosen, [project.bad_link(path)]
     sources = [path, *(file for name in FILES[:2] for file in project.layers(f"governance/{name}"))]
     valid, problem = compiled(project, "choices", sources, check)
     if problem and not (valid and valid["profile"]):
-        return chosen | {"profile": chosen["profile"] or "unknown"}, problem
-    return valid, problem
+        return chosen | {"profile": chosen["profile"] or "unknown"}, [problem]
+    below = [Problem(*fields) for fields in valid.pop("misplaced")]
+    return valid, [problem] if problem else [*below]
 
 
 def _strictest(profiles: Table) -> tuple[str, dict[str, Any]]:

@@ -1,7 +1,8 @@
 """A team's choices, kept in the frontmatter of `.conductor/settings.md`."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,11 +10,13 @@ from conductor_md.project.cache import compiled
 from conductor_md.project.errors import ConductorError, Problem
 from conductor_md.project.files import write_atomically
 from conductor_md.project.markdown import read_document
+from conductor_md.project.misplaced import misplaced
 from conductor_md.project.root import KIT, Project
 from conductor_md.project.values import violations
 
 FILE = "settings.md"
 LEVELS = ("automatic", "on-request", "off")
+_SCHEMA = KIT / "registry/schemas/settings.json"
 _EMPTY = "---\nformat: 1\n---\n"
 
 
@@ -42,6 +45,13 @@ def load_settings(project: Project) -> Settings:
     )
 
 
+def misplaced_settings(path: Path, names: Iterable[str]) -> list[Problem]:
+    """The settings typed below the frontmatter. *names* are those of the profiles, domains and scenarios."""
+    keys = json.loads(_SCHEMA.read_bytes())["properties"]
+    choices = (choice for key in keys.values() for choice in key.get("enum", ()))
+    return list(misplaced(read_document(path), keys, {*names, *choices}))
+
+
 def set_level(project: Project, level: str) -> None:
     """Change the one line, and leave every other byte of the file as it is."""
     path = project.followed(project.home / FILE).resolve()
@@ -68,6 +78,6 @@ def _parse(sources: Sequence[Path]) -> dict[str, Any]:
     if not document.meta:
         raise document.error("", "the settings have no frontmatter", "put them between two lines of `---`")
     meta = {k: "-".join(v.lower().split()) if isinstance(v, str) else v for k, v in document.meta.items()}
-    for violation in violations(meta, KIT / "registry/schemas/settings.json"):
+    for violation in violations(meta, _SCHEMA):
         raise document.error(*violation)
     return {"meta": meta, "lines": document.meta_lines}

@@ -1,18 +1,28 @@
 """Mistakes in a project's Markdown, also those that only make a file mean less than its author meant."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from conductor_md.context.codemap.files import load_kinds
 from conductor_md.context.knowledge import Knowledge
 from conductor_md.context.memory import load_records
 from conductor_md.planning import Planner
-from conductor_md.project.errors import Problem, suggest
+from conductor_md.project.errors import FileError, Problem, suggest
+from conductor_md.project.markdown import read_document
+from conductor_md.project.misplaced import misplaced
+from conductor_md.project.paths import inside
+from conductor_md.project.secrets import load_secrets
 from conductor_md.registry.cards import OWN
 from conductor_md.registry.fallbacks import GENERALIST, USER, Fallbacks
 from conductor_md.registry.model import PROJECT
 from conductor_md.registry.registry import Member, Registry
 from conductor_md.tasks.evidence import check_problems
 from conductor_md.usage.prices import Prices
+
+_ROLE_KEYS: tuple[str, ...] = ("capabilities", "division", "fallback", "generalist", "tools", "triggers")
+_WORKFLOW_KEYS = ("extends", "mode", "parameters", "steps", "triggers")
+_FOLDER_KEYS = {"business": ("capabilities",), "decisions": ("paths", "roles", "supersedes")}
 
 
 def lint(planner: Planner) -> tuple[Problem, ...]:
@@ -31,6 +41,7 @@ def lint(planner: Planner) -> tuple[Problem, ...]:
         *load_records(project)[1],
         load_kinds(project).problem,
         *workspace.policy_problems(),
+        *_misplaced_in_prose(planner),
         *check_problems(workspace),
         Prices(project).problem,
         planner.say.problem,
@@ -55,6 +66,24 @@ def card_problems(registry: Registry) -> Iterator[Problem]:
             elif found := roster.find(card.id):
                 cause, remedy = f"the heading {card.id!r} is no id", f"write `## {found[0].id}`"
             yield Problem(card.path, card.line, cause, remedy)
+
+
+def _misplaced_in_prose(planner: Planner) -> Iterator[Problem]:
+    """These files are free text, so only what stands before their first heading is taken for a setting."""
+    project, registry = planner.workspace.project, planner.registry
+    files: dict[Path, tuple[str, ...]] = {
+        path: keys for folder, keys in _FOLDER_KEYS.items() for path in project.files(folder)
+    }
+    for roster, keys in ((registry.roles, _ROLE_KEYS), (registry.workflows, _WORKFLOW_KEYS)):
+        files |= {Path(m.value.path): keys for m in roster.active if m.library.source.name == PROJECT}
+    is_secret = load_secrets(project).is_secret_file
+    for path, keys in files.items():
+        if path.suffix == ".md" and not is_secret(inside(project.root, path) or ""):
+            with suppress(FileError):  # whoever loads the file says what is wrong with it
+                document = read_document(path)
+                opening = tuple(section for section in document.sections if not section.level)
+                found = misplaced(document._replace(sections=opening), keys)
+                yield from (problem._replace(severity="warning") for problem in found)
 
 
 def _role_problems(role: Member, registry: Registry, fallbacks: Fallbacks) -> Iterator[Problem]:
