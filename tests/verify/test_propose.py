@@ -20,7 +20,10 @@ NODE = '{"scripts": {"lint": "eslint .", "test": "vitest"}}'
             {"package.json": NODE, "tsconfig.json": "", "pnpm-lock.yaml": ""},
             ["pnpm run lint", "tsc --noEmit", "pnpm run test"],
         ),
-        ({"package.json": '{"scripts": {"lint": "eslint --fix", "test": "echo no test specified"}}'}, []),
+        (
+            {"package.json": '{"scripts": {"lint": "eslint --fix", "test": "echo no test specified"}}'},
+            ["eslint"],
+        ),
         ({"package.json": "[1]", "pyproject.toml": "= broken"}, []),
         ({"go.mod": "", "Makefile": "test:\n\tgo test\n"}, ["go vet ./...", "go test ./..."]),
         ({"Cargo.toml": "", "member/Cargo.toml": ""}, ["cargo check --all-targets", "cargo test"]),
