@@ -1,12 +1,27 @@
-"""Reading and writing whole files safely."""
+"""Reading and writing whole files safely.
+
+A process locks its temporary file for as long as it needs it, so one with no lock was left by a kill.
+"""
 
 import os
+import re
 import stat
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 from conductor_md.project.errors import FileError
 
+if sys.platform != "win32":
+    import fcntl
+
 MAX_BYTES = 2_000_000
+TEMPORARY = ".conductor-{}.tmp"
+ABANDONED_SECONDS = 3600  # where no lock can tell
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
@@ -36,14 +51,80 @@ def read_start(path: str | Path, chars: int) -> str:
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace *path* in one step, so that a reader sees the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
+    aside, file = _open_temporary(path.parent)
     try:
-        aside.write_bytes(content.encode() if isinstance(content, str) else content)
-        if path.is_file():
-            aside.chmod(stat.S_IMODE(path.stat().st_mode))
-        aside.replace(path)
-    finally:
-        aside.unlink(missing_ok=True)
+        with file:
+            if path.is_file():
+                aside.chmod(stat.S_IMODE(path.stat().st_mode))
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            if sys.platform == "win32":  # it renames no open file
+                file.close()
+            aside.replace(path)
+    except BaseException:
+        remove_abandoned(aside, seconds=0)  # the name may be another process's by now
+        raise
+
+
+def _open_temporary(folder: Path) -> tuple[Path, BinaryIO]:
+    """Take the first free name. A folder's writes all try the same names, and so find what a kill left."""
+    for number in count():
+        aside = folder / TEMPORARY.format(number)
+        remove_abandoned(aside)
+        with suppress(FileExistsError):
+            file = aside.open("xb")
+            if hold(file.fileno(), aside):
+                break
+            file.close()
+    return aside, file
+
+
+def hold(descriptor: int, path: Path) -> bool:
+    """Lock what was just made at *path*, until it is closed. False if it was taken for abandoned first."""
+    return _lock(descriptor, path) is not False
+
+
+def remove_abandoned(
+    path: Path, remove_folder: Callable[[Path], None] = Path.rmdir, seconds: float = ABANDONED_SECONDS
+) -> None:
+    """Remove the temporary *path* unless it is in use: locked or, without locks, newer than *seconds*."""
+    with suppress(OSError):
+        status = path.lstat()
+        is_folder, is_old = stat.S_ISDIR(status.st_mode), time.time() - status.st_mtime >= seconds
+        remove = remove_folder if is_folder else Path.unlink
+        if sys.platform == "win32":
+            if is_old:
+                remove(path)
+        elif stat.S_ISREG(status.st_mode) or (is_folder and status.st_uid == os.geteuid()):
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            try:
+                if (locked := _lock(descriptor, path)) or (locked is None and is_old):
+                    remove(path)
+            finally:
+                os.close(descriptor)
+
+
+def sweep(folder: Path, remove_folder: Callable[[Path], None] = Path.rmdir, *, is_own: bool = False) -> None:
+    """Remove what was abandoned in *folder*; if it *is_own*, also under the first release's names."""
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if re.fullmatch(r"\.conductor-\w+\.tmp", name):
+                remove_abandoned(folder / name, remove_folder)
+            elif is_own and re.fullmatch(r"\..+\.[0-9a-f]{12}\.tmp", name):
+                remove_abandoned(folder / name)
+
+
+def _lock(descriptor: int, path: Path) -> bool | None:
+    """Whether this process has got the lock on what is at *path* now. None where there are no locks."""
+    if sys.platform == "win32":
+        return None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return os.path.samestat(os.fstat(descriptor), path.lstat())
+    except (BlockingIOError, FileNotFoundError):
+        return False
+    except OSError:
+        return None
 
 
 def stamp(path: str | Path) -> str:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from conductor_md.project import words
 from conductor_md.project.cache import short_key
-from conductor_md.project.files import stamp, write_atomically
+from conductor_md.project.files import stamp, sweep, write_atomically
 
 Progress = Callable[[str], None]
 Posting = tuple["array[int]", "array[float]"]
@@ -121,6 +121,7 @@ def _build(recipe: Recipe, kept: dict[tuple[str, str], str], progress: Progress 
 
 
 def _save(db: sqlite3.Connection, file: Path, seal: str) -> None:
+    sweep(file.parent)
     write_atomically(file, image := db.serialize())
     written = stamp(file)
     if file.read_bytes() == image:  # else another process has put its own there, and seals that

@@ -47,6 +47,10 @@ def open_map(project: Project) -> sqlite3.Connection | None:
 
 def change(project: Project, action: Callable[[sqlite3.Connection], _T], wait: float = 600) -> _T:
     """Run *action* on the map, after up to *wait* seconds for another writer. A damaged map is replaced."""
+    if not wait:  # the refresh in the background at a chat's start, which has time to tidy up
+        from conductor_md.project.scratch import remove_leftovers  # noqa: PLC0415 - slow for a hook
+
+        remove_leftovers(project)
     try:
         try:
             with writing(project, wait) as db:
