@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 KIT = Path(__file__).resolve().parent
+CHECK = "import sys; from conductor_md.install.dependencies import problems; sys.exit(bool(problems()))"
 
 
 def git(folder, *arguments):
@@ -21,21 +22,30 @@ def git(folder, *arguments):
 
 
 def install(environment, python):
-    """Install the dependencies, unless they are there for this checkout and this pyproject.toml."""
+    """Install the dependencies, unless they work and are for this checkout and this pyproject.toml."""
     note, wanted = environment / "installed", os.fsencode(KIT) + b"\n" + (KIT / "pyproject.toml").read_bytes()
     if python.exists() and note.is_file() and note.read_bytes() == wanted:
-        return
+        print("Checking Conductor's dependencies", file=sys.stderr)
+        if not subprocess.run([str(python), "-I", "-c", CHECK], stderr=subprocess.DEVNULL).returncode:
+            return
     print("Installing Conductor's dependencies into", environment, file=sys.stderr)
     if shutil.which("uv"):
         make = ["uv", "venv", "-q", "--python", sys.executable]
-        add = ["uv", "pip", "install", "-q", "--python", python]
+        add = ["uv", "pip", "install", "--python", python]
     else:
         make = [sys.executable, "-I", "-m", "venv"]
-        add = [python, "-I", "-m", "pip", "install", "-q", "--disable-pip-version-check"]
+        add = [python, "-I", "-m", "pip", "install", "--disable-pip-version-check"]
     shutil.rmtree(environment, ignore_errors=True)
-    for command in ([*make, environment], [*add, "--editable", KIT]):
-        if subprocess.run(list(map(str, command)), cwd=str(KIT), stdout=sys.stderr).returncode:
-            sys.exit("conductor: the installation failed, and the project is unchanged")
+    # The installers' temporary files go where the next run finds them, should this one be killed.
+    scratch = environment.with_name("installing")
+    scratch.mkdir(parents=True, exist_ok=True)
+    options = {"cwd": str(KIT), "stdout": sys.stderr, "env": dict(os.environ, TMPDIR=str(scratch))}
+    try:
+        for command in ([*make, environment], [*add, "--editable", KIT]):
+            if subprocess.run(list(map(str, command)), **options).returncode:
+                sys.exit("conductor: the installation failed, and the project is unchanged")
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
     note.write_bytes(wanted)
 
 

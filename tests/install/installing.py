@@ -14,9 +14,9 @@ from support import Result
 from conductor_md.hosts import HOSTS
 
 
-def init(repo, *hosts):
+def init(repo, *hosts, code=0):
     result = repo.run("init", "--yes", "--host", ",".join(hosts))
-    assert result.code == 0, result
+    assert result.code == code, result
     return result
 
 

@@ -7,7 +7,6 @@ from support import CHECKOUT
 
 from conductor_md.cli import main
 from conductor_md.hosts import HOSTS
-from conductor_md.project.errors import ConductorError
 
 SHOP = {
     "README.md": "# Shop\n\n[![ci](a.svg)](b)\n\nSells [tea](https://example.com) by post.\n",
@@ -96,15 +95,12 @@ def test_a_second_init_overwrites_no_edit(shop):
     assert again["problems"][0]["cause"] == "the profile is already set"
 
 
-def test_a_failed_fetch_does_not_fail_the_setup(shop, monkeypatch):
-    def unreachable(self, name):
-        raise ConductorError("no network")
-
-    monkeypatch.setattr("conductor_md.Conductor.add_library", unreachable)
+def test_a_fetch_is_announced_and_its_failure_does_not_fail_the_setup(shop, tmp_path, monkeypatch):
+    shop.git("config", "--global", f"url.{(tmp_path / 'gone').as_uri()}/.insteadOf", "https://")
     monkeypatch.setattr("conductor_md.registry.sources.is_filled", lambda *_: False)
     result = shop.run("init", "--yes", "--fetch")
-    assert result.code == 0
-    assert "gstack was not fetched: no network" in result.out
+    assert (result.code, "fetching gstack" in result.err) == (0, True)
+    assert "gstack was not fetched: cannot fetch" in result.out
 
 
 def test_doctor_tells_enforced_from_advised_and_fired_from_installed(shop):

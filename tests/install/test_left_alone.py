@@ -11,7 +11,7 @@ from install.installing import bound_by_permissions, init
 )
 def test_a_file_that_two_hosts_share_is_left_alone_with_one_message(repo, content, cause):
     path = repo.write("AGENTS.md", content)
-    assert init(repo, "codex", "opencode").err.count(cause) == 1
+    assert init(repo, "codex", "opencode", code=1).err.count(cause) == 1
     assert path.read_bytes() == content
     assert (repo.root / ".codex/hooks.json").exists()
 
@@ -40,7 +40,8 @@ def test_a_read_only_file_is_left_alone(repo):
 )
 def test_a_mistake_in_json_is_named_with_its_line(repo, text, line, token):
     repo.write(".claude/settings.json", text)
-    assert f"settings.json:{line}: this is not valid JSON (unexpected {token})" in init(repo, "claude").err
+    said = init(repo, "claude", code=1).err
+    assert f"settings.json:{line}: this is not valid JSON (unexpected {token})" in said
     assert repo.read(".claude/settings.json") == text
 
 
@@ -57,7 +58,7 @@ def test_a_mistake_in_json_is_named_with_its_line(repo, text, line, token):
 )
 def test_aiders_settings_are_left_alone_when_a_line_cannot_simply_be_added(repo, text, said):
     repo.write(".aider.conf.yml", text)
-    assert said in init(repo, "aider").err
+    assert said in init(repo, "aider", code=1).err
     assert repo.read(".aider.conf.yml") == text
 
 

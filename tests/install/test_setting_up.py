@@ -161,6 +161,7 @@ def test_offline_the_model_is_found_in_the_cache_or_its_lack_is_explained(repo, 
     }
     result = apart("model", cwd=repo.root, **variables)
     assert (result.code, f"cannot download {MODEL}" in result.err) == (2, True)
+    assert result.err.startswith(f"downloading {MODEL}")
     model, commit = tmp_path / "hub" / f"models--{MODEL.replace('/', '--')}", "0" * 40
     for name in ("refs/main", f"snapshots/{commit}/tokenizer.json", f"snapshots/{commit}/onnx/model.onnx"):
         (model / name).parent.mkdir(parents=True, exist_ok=True)

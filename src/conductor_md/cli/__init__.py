@@ -62,9 +62,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         warn(error)
         return 2
-    except ModuleNotFoundError as error:  # as when a submodule was updated, and its environment was not
-        remedy = "install Conductor again, or run activate_conductor.py if it is a submodule"
-        print(f"conductor: the package {error.name} is missing; {remedy}", file=sys.stderr)
+    except Exception as error:  # as when a submodule was updated, and its environment was not
+        from conductor_md.install.dependencies import explain
+
+        if not (problems := explain(error)):
+            raise
+        print(*(f"conductor: {problem}" for problem in problems), sep="\n", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

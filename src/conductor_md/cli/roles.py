@@ -8,7 +8,7 @@ from conductor_md.cli.output import print_json, print_result, print_table, show_
 from conductor_md.conductor import Conductor
 from conductor_md.project.errors import ConductorError
 from conductor_md.registry.model import Role
-from conductor_md.registry.sources import LibraryInfo
+from conductor_md.registry.sources import LibraryInfo, add_library, sync_library
 
 _action = partial(action, abbreviations=True)  # as released
 
@@ -97,7 +97,7 @@ def run_library(args: Namespace) -> int:
     if args.action == "sync":
         return _sync(conductor, args.names)
     if args.action == "add":
-        added = conductor.add_library(args.source, name=args.name, commit=args.commit)
+        added = add_library(conductor.workspace.project, args.source, args.name, args.commit, show_progress)
         ids = [role.id for role in conductor.roles()] + [one.id for one in conductor.workflows()]
         found = sum(id.startswith(f"{added.name}/") for id in ids)
         print(style(f"Added {added.name} ({_state(added)}): {found} roles and workflows."))
@@ -122,7 +122,8 @@ def _sync(conductor: Conductor, names: list[str]) -> int:
     code = 0
     for name in names:
         try:
-            print(style(f"{name}: {_state(conductor.sync_library(name))}"))
+            synced = sync_library(conductor.workspace.project, name, show_progress)
+            print(style(f"{name}: {_state(synced)}"))
         except ConductorError as error:
             warn(f"{name}: {error}")
             code = 2

@@ -4,11 +4,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from difflib import unified_diff
+from typing import TYPE_CHECKING
 
 from conductor_md.cli.decisions import run_trust
 from conductor_md.cli.options import JSON, command, confirmed, flag, open_workspace, option, repeated
-from conductor_md.cli.output import print_json, style, warn
-from conductor_md.conductor import Conductor
+from conductor_md.cli.output import print_json, show_progress, style, warn
 from conductor_md.doctor import examine
 from conductor_md.hosts import HOSTS
 from conductor_md.hosts.base import Host
@@ -18,8 +18,12 @@ from conductor_md.install.changes import Draft
 from conductor_md.install.host_files import named_hosts
 from conductor_md.project.embedding import MODEL, download_model
 from conductor_md.project.errors import ConductorError
+from conductor_md.project.progress import ticking
 from conductor_md.project.root import Project
 from conductor_md.workspace import Workspace
+
+if TYPE_CHECKING:
+    from conductor_md.conductor import Conductor
 
 
 @command(
@@ -37,6 +41,8 @@ def run_init(args: Namespace) -> int:
 
     It reads the repository, shows what it will write, and asks. A second run adds only what is missing.
     """
+    from conductor_md.conductor import Conductor  # noqa: PLC0415 - `doctor` must start without its packages
+
     workspace = open_workspace(args, warn)
     asks = sys.stdin.isatty() and not (args.yes or args.json or args.dry_run)
     with activation.leaving_no_trace(workspace.project):
@@ -48,23 +54,29 @@ def run_init(args: Namespace) -> int:
     goes = not args.dry_run and (
         args.yes or not draft.changes or (not args.json and confirmed("Write these?"))
     )
-    notes = []
+    notes, failed = [], {}
     if goes:
         activation.activate(workspace.project, draft)
+        failed = activation.failures(workspace.project, hosts, draft)
         notes = _finish(Conductor.load(workspace.root, progress=warn), fetch=args.fetch, asks=asks)
-        notes += [f"{host.title}: {host.next_step}." for host in hosts if draft.changes]
+        for host in hosts:
+            if host.name in failed:
+                notes.append(
+                    f"{host.title} is not set up: {failed[host.name]}. Mend that, and run this again."
+                )
+            elif draft.changes:
+                advised = " It has no hooks, so nothing is enforced there." * (not host.hooks)
+                notes.append(f"{host.title}: {host.next_step}.{advised}")
     if args.json:
         changes = [{"path": change.path, "action": change.action} for change in draft.changes]
-        names = [host.name for host in hosts]
-        print_json(
-            {"hosts": names, "changes": changes, "written": goes, "problems": draft.problems, "notes": notes}
-        )
+        answer = {"hosts": [host.name for host in hosts], "changes": changes, "written": goes}
+        print_json(answer | {"problems": draft.problems, "notes": notes, "failed": failed})
     elif goes:
         done = "Conductor is set up. Commit these files." if draft.changes else "Nothing to change."
-        print(
-            style(done, "green"), *map(style, notes), "`conductor doctor` shows what is in force.", sep="\n"
-        )
-    return int(not goes and not args.dry_run)
+        is_whole = not failed and all(problem.severity != "error" for problem in draft.problems)
+        headline = style(done, "green") if is_whole else style("The setup is incomplete.", "red")
+        print(headline, *map(style, notes), "`conductor doctor` shows what is in force.", sep="\n")
+    return int(bool(failed) or not (goes or args.dry_run))
 
 
 def _choose(workspace: Workspace, args: Namespace, *, asks: bool) -> tuple[list["Host"], dict[str, str]]:
@@ -80,17 +92,17 @@ def _choose(workspace: Workspace, args: Namespace, *, asks: bool) -> tuple[list[
     return hosts, choices
 
 
-def _finish(conductor: Conductor, *, fetch: bool, asks: bool) -> list[str]:
+def _finish(conductor: "Conductor", *, fetch: bool, asks: bool) -> list[str]:
     """Libraries, checks and caches. None of them can fail the setup; returns what is left to do."""
     notes = []
     try:
-        absent = [library.name for library in conductor.libraries() if not library.present]
+        absent = {library.name: library for library in conductor.libraries() if not library.present}
         if absent and not (fetch or (asks and confirmed(f"Fetch {' and '.join(absent)} with git?"))):
             notes.append(f"The built-in roles work alone; `conductor init --fetch` adds {', '.join(absent)}.")
-            absent = []
-        for name in absent:
+            absent = {}
+        for name, library in absent.items():
             try:
-                activation.fetch_library(conductor, name)
+                activation.fetch_library(conductor.workspace, library)
             except ConductorError as error:
                 notes.append(f"{name} was not fetched: {error}")
         new = [item for item in conductor.runnables() if not item.trusted and not item.problem]
@@ -142,7 +154,8 @@ def _ask(subject: str, options: list[str], default: str, check: Callable[[str], 
 @command(JSON)
 def run_doctor(args: Namespace) -> int:
     """Show what each host enforces and whether its hooks fire."""
-    report = examine(Project.find())
+    with ticking(warn if sys.stderr.isatty() else None, "checking the installation", at_once=False):
+        report = examine(Project.find())
     unwell = int(bool(report.problems or any(host.problems for host in report.hosts)))
     if args.json:
         print_json(report)
@@ -159,6 +172,8 @@ def run_doctor(args: Namespace) -> int:
         print(style(f"  hooks fired  {fired}", "yellow" * bool(host.next_step)))
         for problem in host.problems:
             print(style(f"  problem      {problem}", "red"))
+        for hint in host.hints:
+            print(f"  hint         {hint}")
     if report.hosts and report.not_set_up:
         print(f"Not set up: {', '.join(report.not_set_up)}. Add one with `conductor init --host NAME`.")
     if report.paused:
@@ -207,7 +222,10 @@ def run_uninstall(args: Namespace) -> int:
 @command()
 def run_model(args: Namespace) -> int:
     """Download the local model that --semantic uses."""
-    print(f"{MODEL} is in {download_model()}")
+    # In a terminal the download draws a bar of its own.
+    with ticking(None if sys.stderr.isatty() else show_progress, f"downloading {MODEL} (90 MB)"):
+        folder = download_model()
+    print(f"{MODEL} is in {folder}")
     return 0
 
 

@@ -38,6 +38,8 @@ _WITHOUT_HOOKS = (
 )
 _WITH_HOOKS = (claude.HOST, codex.HOST, gemini.HOST, copilot.HOST, cursor.HOST)
 HOSTS = {host.name: host for host in (*_WITH_HOOKS, *_WITHOUT_HOOKS)}
+#: While the first file exists, Claude Code or OpenCode does not read the others.
+HIDES = {"CLAUDE.md": ("AGENTS.md",), "AGENTS.md": ("CLAUDE.md",)}
 DIALECTS = {dialect.name: dialect for host in HOSTS.values() for dialect in host.dialects}
 
 

@@ -5,10 +5,8 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from conductor_md.conductor import Conductor
 from conductor_md.hosts.base import Host
 from conductor_md.install import host_files, launcher
 from conductor_md.install.changes import Draft
@@ -16,14 +14,19 @@ from conductor_md.install.survey import Survey
 from conductor_md.project.errors import ConductorError, Problem, suggest
 from conductor_md.project.files import read_text, write_atomically
 from conductor_md.project.markdown import canonical, parse_document
+from conductor_md.project.progress import ticking
 from conductor_md.project.root import LAUNCHER, Project
+from conductor_md.project.scratch import remove_leftovers, remove_tree, scratch_folder
 from conductor_md.project.settings import with_setting
 from conductor_md.project.tables import append_row
-from conductor_md.registry.sources import remove_tree
+from conductor_md.registry import sources
 from conductor_md.routing import rules
 from conductor_md.tasks.chat import Chat
 from conductor_md.verify.propose import proposed_checks
 from conductor_md.workspace import Workspace
+
+if TYPE_CHECKING:
+    from conductor_md.conductor import Conductor
 
 SETTINGS = ".conductor/settings.md"
 CACHE = "CONDUCTOR_CACHE_DIR"
@@ -53,8 +56,8 @@ def leaving_no_trace(project: Project) -> Iterator[None]:
     if project.home.is_dir() or CACHE in os.environ:
         yield
         return
-    with TemporaryDirectory() as folder:
-        os.environ[CACHE] = folder
+    with scratch_folder() as folder:
+        os.environ[CACHE] = str(folder)
         try:
             yield
         finally:
@@ -84,6 +87,7 @@ def plan_setup(workspace: Workspace, hosts: Sequence[Host], choices: dict[str, s
 
 def activate(project: Project, draft: Draft) -> None:
     """Write *draft*, and tell the launcher where this Conductor is."""
+    remove_leftovers(project, host_files.folders(project))
     draft.apply()
     script = project.root / LAUNCHER
     if script.is_file() and not script.is_symlink() and not os.access(script, os.X_OK):
@@ -93,18 +97,33 @@ def activate(project: Project, draft: Draft) -> None:
         write_atomically(record, launcher.record_text())
 
 
-def fetch_library(conductor: Conductor, name: str) -> None:
+def failures(project: Project, hosts: Sequence[Host], draft: Draft) -> dict[str, str]:
+    """Why each host that *draft* has left without its hooks, or else without instructions, is not set up."""
+    found = {}
+    for host in hosts:
+        files = (host_files.instruction_file(project.root, host), host.read_list)
+        stuck = [p.path for p in draft.problems if p.severity == "error" and p.path in files]
+        found[host.name] = (
+            f"{stuck[0]} was left alone" if stuck and not host.hooks else host_files.obstacle(project, host)
+        )
+    return {name: cause for name, cause in found.items() if cause}
+
+
+def fetch_library(workspace: Workspace, library: sources.LibraryInfo) -> None:
     """Fetch a library at its pin. The kit's own go to the project, since the kit may be read-only."""
-    is_added = any(library.name == name and library.added for library in conductor.libraries())
-    (conductor.sync_library if is_added else conductor.add_library)(name)
+    if library.added:
+        sources.sync_library(workspace.project, library.name, workspace.options.progress)
+    else:
+        sources.add_library(workspace.project, library.name, None, None, workspace.options.progress)
 
 
-def warm(conductor: Conductor) -> None:
+def warm(conductor: "Conductor") -> None:
     """Build the index, the policy caches and the code map now, so that the first prompt is quick."""
-    conductor.map()
-    conductor.bundle(conductor.route("fix the failing test", strict=False))
-    conductor.gate("true", dry_run=True)
-    Chat(conductor.workspace.project)
+    with ticking(conductor.workspace.options.progress, "indexing the project", at_once=False):
+        conductor.map()
+        conductor.bundle(conductor.route("fix the failing test", strict=False))
+        conductor.gate("true", dry_run=True)
+        Chat(conductor.workspace.project)
 
 
 def plan_removal(project: Project) -> Removal:
@@ -114,10 +133,11 @@ def plan_removal(project: Project) -> Removal:
 
 def deactivate(project: Project, removal: Removal, *, purge: bool) -> None:
     """Carry out *removal*. With *purge*, `.conductor/` and the submodule's environment go too."""
+    remove_leftovers(project, host_files.folders(project))
     removal.draft.apply(removal.keep_folders)
     if purge and project.home.is_dir() and not project.home.is_symlink():
         remove_tree(project.home)
-    git = project.common_git_dir
+    git = None if (project.root / LAUNCHER).exists() else project.common_git_dir  # a kept launcher needs it
     # Other worktrees, and other projects of one repository, share the record.
     if git and not (git / "worktrees").exists() and (project.root / ".git").exists():
         launcher.record_path(project).unlink(missing_ok=True)

@@ -150,12 +150,16 @@ def with_block(text: str, body: str, comment: str = MARKDOWN) -> str:
     return text + (newline + block + newline if text.endswith("\n") else newline * 2 + block)
 
 
-def without_block(text: str, comment: str = MARKDOWN) -> str:
-    """The reverse of `with_block`. Text that was added around the block stays."""
+def without_block(
+    text: str, comment: str = MARKDOWN, is_ours: Callable[[str], bool] = lambda _: False
+) -> str:
+    """The reverse of `with_block`. Text around the block stays, as do an edited block's other lines."""
     while found := _find(text, comment):
         before, after = text[: found.start()], text[found.end() :]
         newline = "\r\n" if "\r\n" in found[0] else "\n"
-        if not after:
+        if found["seal"] != seal(found["body"]) and (edits := _other_lines(found["body"], is_ours)):
+            before += edits
+        elif not after:
             before = before.removesuffix(newline * 2)
         elif before.endswith("\n" + newline):
             before, after = before.removesuffix(newline), after.removeprefix(newline)
@@ -163,6 +167,11 @@ def without_block(text: str, comment: str = MARKDOWN) -> str:
             after = after.removeprefix(newline).removeprefix(newline)
         text = before + after
     return text
+
+
+def _other_lines(body: str, is_ours: Callable[[str], bool]) -> str:
+    lines = "\n".join(line for line in body.split("\n") if not (line.strip() and is_ours(line.strip())))
+    return lines.strip("\r\n") if lines.strip() else ""
 
 
 def _find(text: str, comment: str) -> re.Match[str] | None:

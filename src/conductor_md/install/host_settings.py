@@ -1,7 +1,7 @@
 """Conductor's entries in the hosts' JSON settings."""
 
-import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,15 +10,25 @@ from typing import Any
 from conductor_md.hosts import HOSTS
 from conductor_md.hosts.base import HookCommand, Host
 from conductor_md.install import jsontext
-from conductor_md.install.launcher import portable_command, portable_words, posix_command
+from conductor_md.install.launcher import (
+    command_pattern,
+    joined,
+    portable_command,
+    portable_words,
+    posix_command,
+)
 from conductor_md.project.errors import FileError
 from conductor_md.project.files import read_text
+from conductor_md.project.paths import inside
 from conductor_md.project.root import LAUNCHER
 
 NEW = "{}\n"
 # A first prompt may build an index, a first change takes a checkpoint, and a stop runs the cheap checks.
 SECONDS = {"stop": 600, "prompt": 120, "tool": 120}
 _MCP_KEYS = tuple(dict.fromkeys(host.mcp.key for host in HOSTS.values() if host.mcp))
+_COMMAND_KEYS = ("command", "commandWindows", "bash", "powershell")
+_LAUNCHES = re.escape(LAUNCHER) + r"(?:\.cmd)?(?![\w./-])"
+CODEX_SETTINGS = ".codex/config.toml"
 
 
 class ShapeError(ValueError):
@@ -33,7 +43,8 @@ def with_hooks(text: str, host: Host, prefix: str) -> str:
     text = _ensured(text, [], "hooks", {})
     for name, event in host.hooks.events.items():
         text = _ensured(text, ["hooks"], name, [])
-        if not _is_ours(_holder(text, ["hooks", name], list)):
+        _holder(text, ["hooks", name], list)
+        if name in _unhooked(_holder(text, [], dict), host):
             arguments = ["hook", host.name, event]
             posix, portable = partial(posix_command, arguments), portable_command(arguments, prefix)
             command = HookCommand(name, posix, portable, SECONDS.get(event, 30))
@@ -47,23 +58,63 @@ def with_server(text: str, host: Host, prefix: str) -> str:
     return _ensured(_ensured(text, [], host.mcp.key, {}), [host.mcp.key], "conductor", entry)
 
 
-def without_entries(text: str) -> str:
-    """*text* less Conductor's handlers and server, and less whatever held nothing else."""
-    while route := next(_entries(jsontext.parse(text, trailing_commas=True).value), None):
-        root = jsontext.parse(text, trailing_commas=True)
-        while len(route) > 1 and (holder := root.at(route[:-1])) and _holds_one(text, holder):
+def with_listed(text: str, file: str) -> str:
+    """OpenCode's settings with *file* among the instructions that it loads."""
+    text = _ensured(text, [], "instructions", [])
+    is_listed = file in _holder(text, ["instructions"], list)
+    return text if is_listed else jsontext.add(text, ["instructions"], None, file)
+
+
+def without_entries(text: str, listed: Sequence[str] = ()) -> str:
+    """*text* less Conductor's commands and the files it has *listed*, and less whatever held nothing else.
+
+    A command that the user chained to one of Conductor's stays in its place.
+    """
+    while found := next(_removals((root := jsontext.parse(text, trailing_commas=True)).value, listed), None):
+        route, rest = found
+        while not rest and len(route) > 1 and _goes_with_its_member(text, root, route[:-1]):
             route = route[:-1]
-        text = jsontext.remove(text, route)
+        text = jsontext.replace(text, route, rest) if rest else jsontext.remove(text, route)
         if jsontext.parse(text, trailing_commas=True).value == {"version": 1}:
             text = jsontext.remove(text, ["version"])
     return text
 
 
+def launcher_calls(text: str) -> Iterator[tuple[int, bool]]:
+    """The line of each hook or server that names the launcher, and whether it would fail without it."""
+    root = jsontext.parse(text, trailing_commas=True)
+    for route, entry in _entries(root.value):
+        calls = [command for command in _commands(entry).values() if re.search(_LAUNCHES, command)]
+        if calls and (node := root.at(route)):
+            unguarded = re.search(_LAUNCHES, re.sub(command_pattern(), "", " ".join(calls)))
+            yield text.count("\n", 0, node.start) + 1, bool(unguarded)
+
+
 def missing_hooks(root: Path, host: Host) -> list[str]:
     """The host's events that have no handler of Conductor's."""
     assert host.hooks is not None
-    hooks = read_settings(root / host.hooks.file).get("hooks")
-    return [name for name in host.hooks.events if not (isinstance(hooks, dict) and _is_ours(hooks.get(name)))]
+    return _unhooked(read_settings(root / host.hooks.file), host)
+
+
+def hooks_switch(root: Path, host: Host) -> str | None:
+    """The project's file that turns the host's hooks off."""
+    for file in (host.hooks.file, host.hooks.file.replace(".json", ".local.json")) if host.hooks else ():
+        found = read_settings(root / file)
+        switch = found.get("hooksConfig")
+        if found.get("disableAllHooks") or (isinstance(switch, dict) and switch.get("enabled") is False):
+            return file
+    features = codex_settings(root).get("features") if host.name == "codex" else None
+    is_off = isinstance(features, dict) and features.get("hooks", features.get("codex_hooks")) is False
+    return CODEX_SETTINGS if is_off else None
+
+
+def codex_settings(root: Path) -> dict[str, Any]:
+    """Empty if the file is missing or malformed."""
+    import tomllib  # noqa: PLC0415 - a prompt hook may import this module
+
+    with suppress(FileError, ValueError):
+        return tomllib.loads(read_text(root / CODEX_SETTINGS)) if inside(root, CODEX_SETTINGS) else {}
+    return {}
 
 
 def has_foreign_stop_hook(root: Path, name: str) -> bool:
@@ -78,7 +129,7 @@ def has_foreign_stop_hook(root: Path, name: str) -> bool:
         if ours == "stop"
     }
     return any(
-        event.lower() in stops and not _is_ours(handler)
+        event.lower() in stops and not _runs_hook(handler, r"\w+ stop")
         for pattern in (hooks.file, *hooks.also_runs)
         for file in root.glob(pattern)
         for (_, event, *_), handler in _handlers(read_settings(file))
@@ -104,8 +155,31 @@ def _ensured(text: str, route: jsontext.Route, key: str, value: object) -> str:
     return text if key in _holder(text, route, dict) else jsontext.add(text, route, key, value)
 
 
-def _is_ours(value: object) -> bool:
-    return LAUNCHER in json.dumps(value)
+def _commands(entry: object) -> dict[str, str]:
+    """What a handler or server runs: a command for each shell that it names."""
+    if not isinstance(entry, dict):
+        return {}
+    if isinstance(words := entry.get("command"), list):
+        return {"command": joined([*map(str, words)])}
+    if isinstance(entry.get("args"), list):
+        return {"command": joined([*map(str, [words, *entry["args"]])])}
+    return {key: entry[key] for key in _COMMAND_KEYS if isinstance(entry.get(key), str)}
+
+
+def _runs_hook(handler: object, arguments: str) -> bool:
+    call = rf"""{_LAUNCHES}['"]*(?: conductor)? +hook +{arguments}\b"""
+    return any(re.search(call, command) for command in _commands(handler).values())
+
+
+def _unhooked(settings: dict[str, Any], host: Host) -> list[str]:
+    return [
+        name
+        for name, event in (host.hooks.events.items() if host.hooks else ())
+        if not any(
+            route[1] == name and _runs_hook(handler, f"{host.name} +{event}")
+            for route, handler in _handlers(settings)
+        )
+    ]
 
 
 def _handlers(settings: dict[str, Any]) -> Iterator[tuple[list[Any], object]]:
@@ -118,18 +192,43 @@ def _handlers(settings: dict[str, Any]) -> Iterator[tuple[list[Any], object]]:
                 yield ["hooks", name, number], entry
 
 
-def _entries(settings: Any) -> Iterator[list[Any]]:
+def _entries(settings: Any) -> Iterator[tuple[list[Any], Any]]:
+    """Every handler, and the server that has Conductor's name."""
     if isinstance(settings, dict):
-        yield from (route for route, handler in _handlers(settings) if _is_ours(handler))
+        yield from _handlers(settings)
         for key in _MCP_KEYS:
-            if isinstance(settings.get(key), dict) and _is_ours(settings[key].get("conductor")):
-                yield [key, "conductor"]
+            if isinstance(settings.get(key), dict) and "conductor" in settings[key]:
+                yield [key, "conductor"], settings[key]["conductor"]
 
 
-def _holds_one(text: str, holder: jsontext.Node) -> bool:
-    """Whether *holder* has one member and no comment. A matcher means nothing without its handlers."""
+def _removals(settings: Any, listed: Sequence[str]) -> Iterator[tuple[list[Any], str]]:
+    """Where something of Conductor's is, and the user's command that is left of it, if any."""
+    ours, then = command_pattern(), r"(?:;|&&|\n)"
+    link = re.compile(rf"^\s*{ours}\s*(?:{then}\s*|\Z)|\s*{then}\s*{ours}(?=\s*(?:{then}|\Z))")
+    for route, entry in _entries(settings):
+        commands = _commands(entry)
+        if not commands:
+            continue
+        rests = {key: link.sub("", command) for key, command in commands.items()}
+        if rests != commands and not any(rests.values()):
+            yield route, ""
+        for key, rest in rests.items() if route[0] == "hooks" and "args" not in entry else ():
+            # A handler without `command` is not valid, so there Conductor's stays beside the user's.
+            if rest != commands[key] and (rest or key != "command"):
+                yield [*route, key], rest
+    if isinstance(settings, dict) and isinstance(names := settings.get("instructions"), list):
+        yield from ((["instructions", number], "") for number, name in enumerate(names) if name in listed)
+
+
+def _goes_with_its_member(text: str, root: jsontext.Node, route: list[Any]) -> bool:
+    """Whether the holder at *route* has one member and no comment. A matcher is nothing without handlers."""
+    holder = root.at(route)
+    assert holder is not None
     members = [
         member for key, member in holder.members.items() if key != "matcher" or "hooks" not in holder.members
     ]
     around = text[holder.start : members[0].first] + text[members[0].end : holder.end]
-    return len(members) == 1 and "//" not in around and "/*" not in around
+    if len(members) > 1 or "//" in around or "/*" in around:
+        return False
+    # A group that stays must keep its list of handlers, even if that is empty.
+    return route[3:] != ["hooks"] or _goes_with_its_member(text, root, route[:-1])

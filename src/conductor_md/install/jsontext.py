@@ -61,7 +61,7 @@ def add(text: str, route: Route, key: str | None, value: object) -> str:
 
 
 def remove(text: str, route: Route) -> str:
-    """*text* without the member at *route*: the reverse of `add`."""
+    """*text* without the member at *route*: the reverse of `add`. Comments within the member stay."""
     holder = parse(text, trailing_commas=True).at(route[:-1])
     assert holder is not None
     member, members = holder.members[route[-1]], list(holder.members.values())
@@ -72,10 +72,20 @@ def remove(text: str, route: Route) -> str:
         ("\r", "\n")
     ):
         start = member.first
-    spans = [(start, member.end), *([] if comma is None else [(comma, comma + 1)])]
-    for begin, end in sorted(spans, reverse=True):
-        text = text[:begin] + text[end:]
+    tokens = (match[0] for match in _TOKEN.finditer(text, member.first, member.end))
+    line = ("\r\n" if "\r\n" in text else "\n") + _indent(text, member.first)
+    kept = "".join(line + token for token in tokens if token.startswith(("//", "/*")))
+    kept += line * bool(kept and not text[member.end :].lstrip(", \t").startswith(("\r", "\n")))
+    spans = [(start, member.end, kept), *([] if comma is None else [(comma, comma + 1, "")])]
+    for begin, end, left in sorted(spans, reverse=True):
+        text = text[:begin] + left + text[end:]
     return text
+
+
+def replace(text: str, route: Route, value: str) -> str:
+    node = parse(text, trailing_commas=True).at(route)
+    assert node is not None
+    return text[: node.start] + json.dumps(value, ensure_ascii=False) + text[node.end :]
 
 
 def _value(token: re.Match[str], tokens: Iterator[re.Match[str]], lenient: bool) -> Node:

@@ -1,8 +1,10 @@
 """The committed script that starts Conductor, and this machine's record of where Conductor is."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from conductor_md.install.changes import seal
@@ -27,15 +29,37 @@ def portable_words(arguments: Sequence[str], prefix: str) -> list[str]:
 
 def portable_command(arguments: Sequence[str], prefix: str) -> str:
     """`portable_words` as sh, cmd and PowerShell all read it."""
-    return " ".join(f'"{word}"' if " " in word else word for word in portable_words(arguments, prefix))
+    return joined(portable_words(arguments, prefix))
+
+
+def joined(words: Sequence[str]) -> str:
+    return " ".join(f'"{word}"' if " " in word else word for word in words)
+
+
+@cache
+def command_pattern() -> str:
+    """Matches the commands above, for any hook or the MCP server, in any project."""
+    forms = [posix_command(["<arguments>"], start) for start in ("", "<variable>")]
+    forms += [portable_command(["<arguments>"], prefix) for prefix in ("", "<prefix>")]
+    pattern = "|".join(map(re.escape, forms)).replace("<arguments>", r"(?:hook \w+ \w+|mcp)")
+    return "(?:" + pattern.replace("<variable>", r"\w+").replace("<prefix>", "[^'\"]*") + ")"
+
+
+def is_launcher(text: str) -> bool:
+    """Whether a release wrote *text*, be it edited since or not."""
+    return _SEAL in text
+
+
+def is_unedited(text: str) -> bool:
+    head, _, rest = text.partition(_SEAL)
+    mark, _, body = rest.partition("\n")
+    return head.strip() == "#!/bin/sh" and mark.strip() == seal(body)
 
 
 def launcher_text(existing: str | None) -> str:
     """This release's launcher, unless the *existing* one was edited."""
-    if existing is not None:
-        mark, _, body = existing.partition(_SEAL)[2].partition("\n")
-        if mark.strip() != seal(body):
-            return existing
+    if existing and not is_unedited(existing):
+        return existing
     template = Path(__file__).with_name("launcher.sh").read_text(encoding="utf-8")
     return template.replace("{seal}", seal(template.partition("{seal}")[2]))
 

@@ -82,7 +82,14 @@ def download_model() -> Path:
     return Path(str(files[0])).parent
 
 
-_embedder = cache(Embedder)
+@cache
+def _embedder(tokenizer: Path, model: Path) -> Embedder:
+    try:
+        return Embedder(tokenizer, model)
+    except Exception as error:  # noqa: BLE001 - these packages raise no narrower type
+        cause = f"{type(error).__name__}: {str(error).strip()}".splitlines()[0]
+        remedy = "install the `semantic` extra again, or delete that folder and run `conductor model`"
+        raise ConductorError(f"cannot load the model in {tokenizer.parent} ({cause}); {remedy}") from None
 
 
 def _require_extra() -> None:

@@ -6,17 +6,19 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from conductor_md.project.errors import ConductorError, FileError, suggest
 from conductor_md.project.files import write_atomically
 from conductor_md.project.markdown import canonical, read_document
 from conductor_md.project.paths import inside
+from conductor_md.project.progress import ticking
 from conductor_md.project.root import Project
+from conductor_md.project.scratch import scratch_folder
 from conductor_md.project.secrets import load_secrets
 from conductor_md.project.trust import distrust, trust
 from conductor_md.registry.libraries import FIELDS, FILE, Library, flaw, is_filled, load_libraries, trust_key
+from conductor_md.registry.shard import Progress
 
 _OPENING = (
     "---\nformat: 1\n---\n# Libraries\n\nCommit this file; `conductor library sync` fetches what it pins.\n"
@@ -41,7 +43,9 @@ def list_libraries(project: Project) -> list[LibraryInfo]:
     return [_state(project, library) for library in _usable(project).values()]
 
 
-def add_library(project: Project, source: str, name: str | None, revision: str | None) -> LibraryInfo:
+def add_library(
+    project: Project, source: str, name: str | None, revision: str | None, progress: Progress | None = None
+) -> LibraryInfo:
     """A folder that is no git repository is read in place; anything else is cloned and pinned."""
     known = {library.name: library for library in _load(project) if not library.added}
     folder = Path(source).expanduser()
@@ -77,21 +81,21 @@ def add_library(project: Project, source: str, name: str | None, revision: str |
             raise ConductorError(f"{source} is no git repository, so it has no commit to pin")
         trust(project, trust_key(folder))
     else:
-        library = library._replace(commit=_fetch(project, library, revision))
+        library = library._replace(commit=_fetch(project, library, revision, progress))
     _rewrite(project, library.name, library)
     return _state(project, library)
 
 
-def sync_library(project: Project, name: str) -> LibraryInfo:
+def sync_library(project: Project, name: str, progress: Progress | None = None) -> LibraryInfo:
     """Bring one library to its pinned commit. Outside a checkout, a known one is added to the project."""
     libraries = _usable(project)
     if canonical(name) not in libraries:
         raise ConductorError(f"there is no library {name!r}; {suggest(name, libraries)}")
     library = libraries[canonical(name)]
     if not library.added and not (project.kit / ".gitmodules").exists():
-        return add_library(project, library.name, None, None)
+        return add_library(project, library.name, None, None, progress)
     if not library.folder and commit_at(library.place(project)) != library.commit:
-        _fetch(project, library, library.commit)
+        _fetch(project, library, library.commit, progress)
         if not library.added:
             register_submodule(project.kit, library.submodule)
     return _state(project, library)
@@ -110,9 +114,11 @@ def remove_library(project: Project, name: str) -> None:
     if library.folder:
         distrust(project, trust_key(library.place(project)))
     else:
-        project.local_dir("libraries")
-        refuse_if_changed(library.place(project))
-        remove_tree(library.place(project))
+        folder, place = project.local_dir("libraries"), library.place(project)
+        refuse_if_changed(place)
+        if place.is_dir():
+            with scratch_folder(folder) as scratch:  # half a clone would pass for one with local changes
+                place.rename(scratch / "clone")
     _rewrite(project, library.name, None)
 
 
@@ -135,9 +141,10 @@ def _state(project: Project, library: Library) -> LibraryInfo:
     )
 
 
-def _fetch(project: Project, library: Library, revision: str | None) -> str:
+def _fetch(project: Project, library: Library, revision: str | None, progress: Progress | None) -> str:
     local = project.root / library.source
-    with cloned(str(local) if local.is_dir() else library.source, revision) as (clone, commit):
+    source = str(local) if local.is_dir() else library.source
+    with ticking(progress, f"fetching {library.name}"), cloned(source, revision) as (clone, commit):
         if library.added:
             project.local_dir("libraries")
         move_into_place(clone, commit, library.place(project))
@@ -184,10 +191,10 @@ def _rewrite(project: Project, name: str, library: Library | None) -> None:
 @contextmanager
 def cloned(source: str, revision: str | None) -> Iterator[tuple[Path, str]]:
     """A temporary clone of *source* at *revision* (by default its head), and the commit that is."""
-    with _explained(source), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with _explained(source), scratch_folder() as scratch:
         from git import Git, Repo
 
-        folder = Path(scratch, "clone")
+        folder = scratch / "clone"
         # Not `Repo.clone_from`: some releases expand `$VARIABLES` in the URL, which a clone may have written.
         Git.check_unsafe_protocols(source)
         Git().clone("--no-checkout", "--", source, str(folder), env=_NO_PROMPT)
@@ -214,12 +221,11 @@ def move_into_place(clone: Path, commit: str, place: Path) -> None:
             repo.git.checkout("--detach", commit)
     else:
         place.parent.mkdir(parents=True, exist_ok=True)
-        aside = place.with_name(f".{place.name}.new")
-        remove_tree(aside)
-        shutil.move(clone, aside)
-        if place.is_dir():
-            place.rmdir()
-        aside.rename(place)
+        with scratch_folder(place.parent) as scratch:  # on the same disk, so that it arrives in one step
+            shutil.move(clone, aside := scratch / "clone")
+            if place.is_dir():
+                place.rmdir()
+            aside.rename(place)
 
 
 def register_submodule(checkout: Path, path: str) -> None:
@@ -257,13 +263,6 @@ def refuse_if_changed(place: Path) -> None:
                 f"{place} has local changes; libraries are read-only, so copy what you changed to "
                 ".conductor/roles/, then undo it or delete the folder"
             )
-
-
-def remove_tree(folder: Path) -> None:
-    if folder.is_dir():
-        from git.util import rmtree  # also removes git's read-only files on Windows
-
-        rmtree(folder)
 
 
 @contextmanager
