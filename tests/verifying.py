@@ -40,9 +40,8 @@ def python(code):
 
 def noting(word, then="pass"):
     """A check that leaves *word*, or its arguments, outside the project, for `noted` to find."""
-    return python(
-        f"import os, sys; print(*sys.argv[1:] or [{word!r}], file=open(os.path.expanduser('~/noted'), 'a')); {then}"
-    )
+    note = f"print(*sys.argv[1:] or [{word!r}], file=open(os.path.expanduser('~/noted'), 'a'))"
+    return python(f"import os, sys; {note}; {then}")
 
 
 def noted():

@@ -192,12 +192,14 @@ class Conductor:
     def add_library(self, source: str, *, name: str | None = None, commit: str | None = None) -> LibraryInfo:
         """Add a known name, git URL or folder to the project, pinned to *commit* or to what it is now."""
         self.planner.reload()
-        return sources.add_library(self.workspace.project, source, name, commit)
+        return sources.add_library(
+            self.workspace.project, source, name, commit, self.workspace.options.progress
+        )
 
     def sync_library(self, name: str) -> LibraryInfo:
         """Fetch a library at its pinned commit."""
         self.planner.reload()
-        return sources.sync_library(self.workspace.project, name)
+        return sources.sync_library(self.workspace.project, name, self.workspace.options.progress)
 
     def remove_library(self, name: str) -> None:
         """Forget a library, and delete its clone."""

@@ -80,7 +80,7 @@ def _report(project: Project, host: Host, dialect: Dialect | None, *, live: bool
     hints = []
     if missing and name == host.name and not any(host_files.is_vital(host, event) for event in missing):
         hints.append(f"run `conductor init` again to add the hook after a tool ({', '.join(missing)})")
-    can_ask = dialect is not None and dialect.asks is not Dialect._field_defaults["asks"]
+    can_ask = dialect is not None and dialect.ever_asks
     able = dict.fromkeys(_GATES, "tool" in events)
     able["budget"] = "tool" in events and budget and bool(host.usage) and name == host.name
     able["routing"] = "prompt" in events and dialect is not None and "prompt" in dialect.injects
@@ -112,6 +112,8 @@ def _host_problems(project: Project, host: Host) -> list[str]:
 def _launcher_problems(project: Project) -> list[str]:
     """Start the launcher as a hook would, unless it is not the one that this release writes."""
     script = project.root / LAUNCHER
+    if problem := project.bad_link(script):
+        return [str(problem)]
     if not script.is_file():
         return [f"{LAUNCHER} is missing; run `conductor init`"]
     if script.read_bytes() != launcher.launcher_text(None).encode():

@@ -32,6 +32,7 @@ FILES = {
             ),
             *(f"business/{name}.md" for name in ["product", "CODE_MAP", "domains/a"]),
             *("session/bundle.md", "session/chat.md", "decisions/a.md"),
+            *("hosts.json", "tools/a.py", "governance/executors.md"),
         ],
         "## zebra\n\n| zebra | zebra |\n|---|---|\n",
     ),
@@ -41,6 +42,7 @@ COMMANDS = [
     *(["route", TASK], ["bundle", TASK], ["lint"], ["roles"], ["eval"], ["doctor"], ["trust"], ["cards"]),
     *(
         ["start", TASK],
+        ["run", "three-man-team", TASK],
         ["status"],
         ["teach", TASK, "--role", "backend"],
         ["run", ".conductor/workflows/a.md", TASK],

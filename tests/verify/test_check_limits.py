@@ -1,7 +1,7 @@
 """Mistakes in the checks, criteria that cannot be run, and passes that are not repeated."""
 
 import pytest
-from verifying import CHECKS, begin, noted, noting, outcomes, set_checks
+from verifying import CHECKS, begin, noted, noting, outcomes, python, set_checks
 
 from conductor_md import Conductor
 

@@ -205,6 +205,6 @@ def _must_stop(call: Call | None) -> bool:
 
         return load_rules(project, load_settings(project)).stop_on_error
     with suppress(OSError):
-        lines = (project.home / "settings.md").read_bytes().lower().splitlines()
+        lines = b"".join(map(Path.read_bytes, project.own("settings.md"))).lower().splitlines()
         return any(line.startswith(b"profile") and b"strict" in line for line in lines)
     return False

@@ -23,6 +23,8 @@ class Markers:
         """When the hook last ran to its end, and in which session."""
         with suppress(OSError):
             path = self._folder / f"{host}-{event}"
+            if self._project.bad_link(path):
+                return None
             return path.stat().st_mtime, path.read_bytes().decode(errors="replace")
         return None
 

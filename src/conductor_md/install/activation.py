@@ -23,6 +23,7 @@ from conductor_md.registry import sources
 from conductor_md.routing import rules
 from conductor_md.tasks.chat import Chat
 from conductor_md.verify.propose import proposed_checks
+from conductor_md.verify.stage import slot_of
 from conductor_md.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -135,6 +136,7 @@ def deactivate(project: Project, removal: Removal, *, purge: bool) -> None:
     """Carry out *removal*. With *purge*, `.conductor/` and the submodule's environment go too."""
     remove_leftovers(project, host_files.folders(project))
     removal.draft.apply(removal.keep_folders)
+    remove_tree(slot_of(project))
     if purge and project.home.is_dir() and not project.home.is_symlink():
         remove_tree(project.home)
     git = None if (project.root / LAUNCHER).exists() else project.common_git_dir  # a kept launcher needs it
@@ -152,7 +154,7 @@ def _with_choices(
 ) -> str:
     text = _starter(workspace.project, "settings") if text is None else text
     for kind, name in choices.items():
-        if found := re.search(rf"(?mi)^{kind}[ \t]*:.*", text):
+        if found := re.search(rf"(?mi)^{kind}[ \t]*:.*", text.partition("\n---")[0]):
             if getattr(workspace.settings, kind) != name:
                 line = text.count("\n", 0, found.start()) + 1
                 remedy = f"to make it {name}, edit that line"

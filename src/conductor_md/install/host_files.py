@@ -127,7 +127,7 @@ def obstacle(project: Project, host: Host) -> str:
         return f"{switch} turns hooks off"
     with suppress(FileError):
         if launcher.is_launcher(read_text(project.root / LAUNCHER)):
-            needs_git = "sh -c " not in str(host_settings.read_settings(project.root / host.hooks.file))
+            needs_git = "sh -c " not in str(host_settings.read_settings(project.root, host.hooks.file))
             return "its hooks start through git, which is not installed" * (needs_git and not which("git"))
     return f"{LAUNCHER} is not Conductor's launcher"
 
@@ -172,7 +172,7 @@ def _keep_in_reach(draft: Draft, record: dict[str, Any], prefix: str) -> None:
     has_agents = (root / "AGENTS.md").exists() or any(change.path == "AGENTS.md" for change in draft.changes)
     if has_agents and (opencode.name in record["hosts"] or _shows_signs(root, opencode)):
         name = _mcp_file(root, opencode)
-        present = host_settings.read_settings(root / name).get("instructions")
+        present = host_settings.read_settings(root, name).get("instructions")
         for file in hiding.hidden_by(root, "AGENTS.md", prefix):
             is_settled = file in record.get("listed", {}).get(name, ()) or (
                 isinstance(present, list) and file in present
@@ -345,7 +345,7 @@ def _record(project: Project | None) -> dict[str, Any]:
     if project is None or not (project.root / RECORD).exists():
         return empty
     try:
-        record = json.loads(read_text(project.root / RECORD))
+        record = json.loads(read_text(project.followed(project.root / RECORD)))
         valid = all(type(record[key]) is type(value) for key, value in empty.items())
         valid = valid and all(
             note["seal"] and patched("", note["patch"]) is not None for note in record["files"].values()

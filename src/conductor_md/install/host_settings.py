@@ -93,13 +93,13 @@ def launcher_calls(text: str) -> Iterator[tuple[int, bool]]:
 def missing_hooks(root: Path, host: Host) -> list[str]:
     """The host's events that have no handler of Conductor's."""
     assert host.hooks is not None
-    return _unhooked(read_settings(root / host.hooks.file), host)
+    return _unhooked(read_settings(root, host.hooks.file), host)
 
 
 def hooks_switch(root: Path, host: Host) -> str | None:
     """The project's file that turns the host's hooks off."""
     for file in (host.hooks.file, host.hooks.file.replace(".json", ".local.json")) if host.hooks else ():
-        found = read_settings(root / file)
+        found = read_settings(root, file)
         switch = found.get("hooksConfig")
         if found.get("disableAllHooks") or (isinstance(switch, dict) and switch.get("enabled") is False):
             return file
@@ -132,14 +132,14 @@ def has_foreign_stop_hook(root: Path, name: str) -> bool:
         event.lower() in stops and not _runs_hook(handler, r"\w+ stop")
         for pattern in (hooks.file, *hooks.also_runs)
         for file in root.glob(pattern)
-        for (_, event, *_), handler in _handlers(read_settings(file))
+        for (_, event, *_), handler in _handlers(read_settings(root, file))
     )
 
 
-def read_settings(path: Path) -> dict[str, Any]:
-    """Empty if the file is missing or malformed."""
+def read_settings(root: Path, file: str | Path) -> dict[str, Any]:
+    """Empty if the file is missing or malformed, or is a link that leaves the project."""
     with suppress(FileError, ValueError):
-        return dict(_holder(read_text(path), [], dict))
+        return dict(_holder(read_text(root / file), [], dict)) if inside(root, file) else {}
     return {}
 
 

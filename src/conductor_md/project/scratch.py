@@ -1,10 +1,8 @@
 """Temporary folders, and clearing away what killed processes left. No hook waits for this module."""
 
 import os
-import shutil
-import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -49,23 +47,23 @@ def remove_leftovers(project: Project, folders: Iterable[Path] = ()) -> None:
     for top in (project.home, user_dir("cache"), user_dir("state")):
         for folder, inner, _ in () if top.is_symlink() else os.walk(top):
             sweep(Path(folder), remove_tree, is_own=True)
-            if os.path.basename(folder) in ("libraries", "objects"):
+            if os.path.basename(folder) in ("libraries", "objects", "copies"):
                 inner.clear()
     for name in _untracked_temporaries(project.root):
         remove_abandoned(project.root / name)
 
 
-def remove_tree(folder: Path) -> None:
-    """Also removes git's read-only files on Windows."""
-
-    def again(remove: Callable[[str], object], path: str, _error: object) -> None:
-        if remove is not os.unlink or os.path.islink(path):
-            raise
-        os.chmod(path, stat.S_IWRITE)
-        remove(path)
-
-    if folder.is_dir():
-        shutil.rmtree(folder, onerror=again)
+def remove_tree(place: str | Path) -> None:
+    """Remove a file or folder of ours, whatever rights git or a check has left on it."""
+    if os.path.isdir(place) and not os.path.islink(place):
+        os.chmod(place, 0o700)
+        for name in os.listdir(place):
+            remove_tree(os.path.join(place, name))
+        os.rmdir(place)
+    elif os.path.lexists(place):
+        if os.name == "nt" and not os.path.islink(place):
+            os.chmod(place, 0o600)
+        os.unlink(place)
 
 
 def _untracked_temporaries(root: Path) -> list[str]:

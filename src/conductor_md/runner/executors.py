@@ -94,7 +94,7 @@ def charge(
 def load_executors(project: Project, *, in_ide: bool = False) -> Executors:
     """A file that is not accepted is refused, or *in_ide*, where no program or model is started, left out."""
     own = project.home / FILE
-    if not own.is_file() or is_trusted(project, own.read_bytes()):
+    if not (project.own(FILE) and own.is_file()) or is_trusted(project, own.read_bytes()):
         return read_executors(project.layers(FILE))
     if in_ide:
         return read_executors([project.kit / FILE])

@@ -153,7 +153,7 @@ class Tools:
 def project_tools(project: Project) -> list[Tool]:
     """Each public function with a docstring in `.conductor/tools/*.py`."""
     tools: list[Tool] = []
-    for path in sorted(project.home.glob("tools/*.py")):
+    for path in map(project.followed, sorted(p for top in project.own("tools") for p in top.glob("*.py"))):
         if not is_trusted(project, source := path.read_bytes()):
             raise FileError(path, 1, "you have not accepted this file", "read it, then run `conductor trust`")
         module = ModuleType(f"conductor_tools_{path.stem}")

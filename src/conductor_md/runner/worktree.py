@@ -3,11 +3,11 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.root import Project
+from conductor_md.project.scratch import scratch_folder
 from conductor_md.project.secrets import load_secrets
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def leave_on_branch(root: Path, name: str, changed: Sequence[str], message: str)
 
     command = git.Git(root)
     try:
-        with TemporaryDirectory() as scratch:
+        with scratch_folder() as scratch:
             index, own = Path(scratch, "index"), root / command.rev_parse("--git-path", "index")
             shutil.copy2(own, index)
             command.update_environment(GIT_INDEX_FILE=str(index), GIT_LITERAL_PATHSPECS="1")

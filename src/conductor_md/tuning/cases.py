@@ -5,7 +5,6 @@ import os
 import re
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from conductor_md.planning import Planner
@@ -13,6 +12,7 @@ from conductor_md.project.errors import ConductorError, FileError, suggest
 from conductor_md.project.files import read_text
 from conductor_md.project.markdown import read_document
 from conductor_md.project.root import Project
+from conductor_md.project.scratch import scratch_folder
 from conductor_md.project.tables import Row, read_rows
 from conductor_md.registry.registry import Registry, Roster
 from conductor_md.routing import rules
@@ -152,7 +152,7 @@ def _rules_at(project: Project, registry: Registry, revision: str) -> list[Rule]
         if revision == "HEAD":
             return None
         raise ConductorError(f"git knows no commit {revision!r} here") from None
-    with TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         files: list[Path] = []
         for name in rules.OWN_FILES:
             if git.ls_tree(commit, "--", f".conductor/{name}"):

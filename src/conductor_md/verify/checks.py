@@ -41,7 +41,7 @@ class Bench(NamedTuple):
         paths = [change.path for change in self.diff.changes] if self.diff else []
         due = [check for check in checks if check.scope.holds_in(self.profile, self.domain)]
         # Tests that nobody has set up are still tests that did not run.
-        is_set_up = (self.project.home / FILE).exists()
+        is_set_up = bool(self.project.own(FILE))
         if not is_set_up and any(row.check == "tests" for row in proposals(self.project.root)):
             due += [check for check in checks if check.name == "tests" and check not in due]
         rows = []

@@ -12,7 +12,7 @@ from conductor_md.verify.snapshots import Snapshots
 HOUR, DAY = 3600, 86400
 _KEPT = ("refs/kept/*", "edits/*", "open/*", "../checks/*")
 # No process lives that long, so these are what a killed one left.
-_SCRATCH = ("scratch/*", "index-*", "objects/*/tmp_*", "objects/*/.*.tmp", "*/.*.tmp", "refs/kept/.*")
+_SCRATCH = ("scratch/*", "index-*", "objects/pack/tmp_*", "objects/pack/.tmp*", "refs/kept/.*")
 
 
 def expire(snapshots: Snapshots, keep_days: float) -> None:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from conductor_md.project.files import write_atomically
 from conductor_md.project.root import Project
+from conductor_md.project.scratch import remove_tree
 from conductor_md.verify import git
 from conductor_md.verify.policy import CheckPolicy
 from conductor_md.verify.snapshots import is_under
@@ -123,7 +124,7 @@ class Mirror:
             if not source and path not in known and is_under(path, set(self.left_out)):
                 present |= self._sweep(path + "/", sources, known) if is_folder else {}
             elif not source or is_folder != stat.S_ISDIR(source.status.st_mode):
-                remove_all(entry.path)
+                remove_tree(entry.path)
             else:
                 present[path] = _stamp(path, status)
                 if is_folder:
@@ -135,7 +136,7 @@ class Mirror:
     def _copy(self, path: str, source: Source, *, replaces: bool) -> None:
         target = self._folder / path
         target.parent.mkdir(parents=True, exist_ok=True)
-        remove_all(target)
+        remove_tree(target)
         if stat.S_ISLNK(source.status.st_mode):
             target.symlink_to(self._link(source.place, target), os.path.isdir(source.place))
             return
@@ -160,19 +161,6 @@ class Mirror:
                 else text
             )
         return str(goal)
-
-
-def remove_all(place: str | Path) -> None:
-    """Remove a file or folder of ours, whatever rights a check has left on it."""
-    if os.path.isdir(place) and not os.path.islink(place):
-        os.chmod(place, 0o700)
-        for name in os.listdir(place):
-            remove_all(os.path.join(place, name))
-        os.rmdir(place)
-    elif os.path.lexists(place):
-        if os.name == "nt" and not os.path.islink(place):
-            os.chmod(place, 0o600)
-        os.unlink(place)
 
 
 def _entry(

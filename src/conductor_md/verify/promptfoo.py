@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from hashlib import sha256
@@ -18,6 +17,7 @@ from conductor_md.project.files import read_text
 from conductor_md.project.markdown import read_layers
 from conductor_md.project.paths import inside
 from conductor_md.project.root import Project
+from conductor_md.project.scratch import scratch_folder
 from conductor_md.project.secrets import Secrets
 from conductor_md.project.tables import read_rows
 from conductor_md.verify import process
@@ -138,7 +138,7 @@ def evaluate(
     env = _environment(root, trusted=isinstance(config, Path))
     if not (program := shutil.which(os.environ.get("CONDUCTOR_PROMPTFOO") or "promptfoo", path=env["PATH"])):
         return Result(name, "missing", "promptfoo is not installed: run `npm install -g promptfoo`")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with scratch_folder() as scratch:
         report = Path(scratch, "out.json")
         if isinstance(config, Path):
             file, source = config, Path(os.path.relpath(config, root)).as_posix()
@@ -147,8 +147,8 @@ def evaluate(
             file.write_text(json.dumps(config), encoding="utf-8")
         command = [os.path.abspath(program), "eval", "-c", str(file), "-o", str(report), *_OPTIONS, *options]
         # So that promptfoo stops first, and reports the failures that it has found by then.
-        env |= {"PROMPTFOO_CONFIG_DIR": scratch, "PROMPTFOO_MAX_EVAL_TIME_MS": str(int(seconds * 850))}
-        ended = run(command, folder or Path(scratch), env, seconds, log)
+        env |= {"PROMPTFOO_CONFIG_DIR": str(scratch), "PROMPTFOO_MAX_EVAL_TIME_MS": str(int(seconds * 850))}
+        ended = run(command, folder or scratch, env, seconds, log)
         outcome: Outcome
         # The exit code is 100 for a failure and for an error alike, and the user can change it.
         try:

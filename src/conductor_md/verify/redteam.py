@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -19,6 +18,7 @@ from conductor_md.project.errors import ConductorError, FileError
 from conductor_md.project.files import MAX_BYTES, read_start, read_text
 from conductor_md.project.paths import inside, matches
 from conductor_md.project.root import Project
+from conductor_md.project.scratch import scratch_folder
 from conductor_md.project.secrets import load_secrets
 from conductor_md.verify import git, process, promptfoo
 from conductor_md.verify.verdict import Result
@@ -76,7 +76,7 @@ def evaluate(
     attacks = [attack for copy in copies for attack in _attacks(copy, own)]
     if not (attacks or own.get("tests") or own.get("scenarios")):
         return Result(name, "error", f"could not run: {_how_to_generate(config)}")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with scratch_folder() as scratch:
         # A second config, since --tests would put the text of each file:// provider in place of its name.
         second = Path(scratch, "attacks.json")
         added = {"prompts": {} if _mapping(own.get("prompts")) else [], "providers": [], "tests": attacks}

@@ -34,7 +34,7 @@ def runnables(project: Project, policy: CheckPolicy) -> list[Runnable]:
         if check.config:
             found += config_files(project, check.config)
     found += [redteam_config(project, config) for config in redteam.configs(project)]
-    files = [("Python tool", path) for path in sorted(project.home.glob("tools/*.py"))]
+    files = [("Python tool", path) for top in project.own("tools") for path in sorted(top.glob("*.py"))]
     files += [("executor commands", project.home / "governance/executors.md")]
     files += [("promptfoo assertions", project.home / ASSERTIONS_FILE)]
     return found + [whole_file(project, kind, path) for kind, path in files if path.exists()]

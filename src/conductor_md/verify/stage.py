@@ -13,10 +13,11 @@ from pathlib import Path
 from conductor_md.project.cache import short_key
 from conductor_md.project.files import write_atomically
 from conductor_md.project.root import Project, user_dir
+from conductor_md.project.scratch import remove_tree
 from conductor_md.project.secrets import load_secrets
 from conductor_md.verify import process
 from conductor_md.verify.diff import Diff
-from conductor_md.verify.mirror import Mirror, remove_all
+from conductor_md.verify.mirror import Mirror
 from conductor_md.verify.policy import CheckPolicy
 from conductor_md.verify.restore import put, remove
 from conductor_md.verify.snapshots import Snapshots
@@ -31,7 +32,7 @@ class Stage:
         self._project, self._policy, self._snapshots = project, policy, snapshots
         tops = (folder for folder in (project.root, *project.root.parents) if (folder / ".git").exists())
         self._top = next(tops, project.root)
-        self._slot = user_dir("cache").resolve() / "copies" / short_key(project.root)
+        self._slot = slot_of(project)
         self._folder = self._slot / "copy" / (self._top.name or "root")
         self._mirror = Mirror(project, policy, self._top, self._folder)
         self.root = self._folder / project.root.relative_to(self._top)
@@ -85,7 +86,7 @@ class Stage:
         for path, _, entry in sorted(changes, key=lambda change: change.new is not None):
             if not (self.root / path).parent.resolve().is_relative_to(self._folder):
                 continue  # behind a link that leaves the copy
-            remove_all(self.root / path)
+            remove_tree(self.root / path)
             if entry:
                 put(self.root / path, entry, diff.content(entry), self._slot / "aside")
             else:
@@ -149,6 +150,11 @@ class Stage:
         return {"VIRTUAL_ENV": place} if place else {}
 
 
+def slot_of(project: Project) -> Path:
+    """The folder that holds the project's copy."""
+    return user_dir("cache").resolve() / "copies" / short_key(project.root)
+
+
 def drop_stages(keep_days: float) -> None:
     """Remove the copies of projects that are gone or no longer set up, and those not used for *keep_days*."""
     for note in (user_dir("cache") / "copies").glob("*/project"):
@@ -156,8 +162,8 @@ def drop_stages(keep_days: float) -> None:
             idle = time.time() - note.stat().st_mtime
             is_set_up = Path(os.fsdecode(note.read_bytes()), ".conductor").is_dir()
             if idle > (keep_days if is_set_up else 1) * 86400:
-                remove_all(note.with_name("copy"))
-                remove_all(note.parent)
+                remove_tree(note.with_name("copy"))
+                remove_tree(note.parent)
 
 
 def _output(words: Sequence[str], cwd: Path) -> str:
