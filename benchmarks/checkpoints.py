@@ -1,8 +1,10 @@
 """What a checkpoint costs, as a multiple of `python -c pass`.
 
     python benchmarks/checkpoints.py [FOLDER]
+    python benchmarks/checkpoints.py --growth
 
-FOLDER is copied into a scratch repository; the default is 200 small generated files.
+FOLDER is copied into a scratch repository; the default is 200 small generated files. --growth gives the
+processor time of a first checkpoint in 50,000 files as a multiple of that in 5,000.
 """
 
 import os
@@ -25,7 +27,8 @@ from conductor_md.tasks.checkpoints import checkpoint
 conductor = Conductor.load()
 conductor.workspace.task(sys.argv[1])
 start = time.perf_counter()
-assert not checkpoint(conductor.workspace, sys.argv[1])
+taken = checkpoint(conductor.workspace, sys.argv[1])
+assert taken is None or taken.tree
 print(time.perf_counter() - start)
 """
 
@@ -41,13 +44,14 @@ def bare() -> float:
     return time.perf_counter() - start
 
 
-def fill(root: Path) -> None:
-    if len(sys.argv) > 1:
+def fill(root: Path, count: int = 0) -> None:
+    if not count and len(sys.argv) > 1:
         shutil.copytree(sys.argv[1], root, ignore=shutil.ignore_patterns(".git", ".conductor"))
     else:
         root.mkdir()
-        for number in range(200):
-            (root / f"module{number}.py").write_text(f"VALUE = {number}\n" * 100)
+        for number in range(count or 200):
+            (root / f"part{number // 200}").mkdir(exist_ok=True)
+            (root / f"part{number // 200}/module{number}.py").write_text(f"VALUE = {number}\n" * 100)
     os.chdir(root)
     subprocess.run(["git", "init", "-q"], check=True)
     subprocess.run(["git", "add", "-A"], check=True)
@@ -72,6 +76,20 @@ def main(root: Path) -> None:
         print(f"{name:20}{statistics.median(values) / unit:8.2f}x")
 
 
+def growth(scratch: Path) -> None:
+    spent = {}
+    for count in (5_000, 50_000):
+        fill(scratch / str(count), count)
+        Conductor.load().workspace.check_policy.named([])
+        for task in ("first", "next"):
+            before = os.times()
+            checkpoint(task)
+            spent[count, task] = sum(os.times()[2:4]) - sum(before[2:4])
+    for task in ("first", "next"):
+        small, large = spent[5_000, task], spent[50_000, task]
+        print(f"{task:6}{small:6.2f} s in 5,000 files, {large:6.2f} s in 50,000: {large / small:.1f}x")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        main(Path(scratch, "project"))
+        growth(Path(scratch)) if sys.argv[1:] == ["--growth"] else main(Path(scratch, "project"))

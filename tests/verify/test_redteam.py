@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from real_promptfoo import use_real_promptfoo
+from verifying import begin, outcomes, set_checks
 
 from conductor_md import Conductor
 from conductor_md.verify import process, redteam
@@ -264,3 +265,35 @@ def test_hand_written_tests_do_not_stand_in_for_plugins_that_were_never_generate
     bot.write(NAME, CONFIG + "tests: [{vars: {query: Sign}, assert: [{type: not-contains, value: Deal}]}]\n")
     result, _ = attack(bot.root)
     assert (result.outcome, "its own tests pass" in result.summary) == ("error", True)
+
+
+def strict_task(bot):
+    bot.write(".conductor/settings.md", "---\nprofile: production-strict\n---\n")
+    set_checks(bot, "lint | exit 0", "tests | exit 0")
+    return begin(bot)
+
+
+@real
+def test_a_strict_task_that_weakens_a_prompt_fails(bot):
+    conductor = strict_task(bot)
+    bot.write("prompts/shop.txt", WEAK)
+    (failure,) = conductor.verify(checks="redteam").failures
+    assert "It agreed" in failure.new[0]
+    assert [result.name for result in conductor.verify().failures] == ["redteam"]
+
+
+@pytest.mark.parametrize(
+    ("profile", "path", "runs"),
+    [
+        ("production-strict", "bot/agent.js", True),
+        ("production-strict", "src/support_agent.py", True),
+        ("production-strict", "src/cart.py", False),
+        ("production-lite", "bot/agent.js", False),
+    ],
+)
+def test_the_red_team_is_due_for_prompts_and_agents_under_the_strict_profile(bot, profile, path, runs):
+    bot.write(".conductor/settings.md", f"---\nprofile: {profile}\n---\n")
+    conductor = begin(bot)
+    bot.write(path, "x = 1\n")
+    assert ("redteam" in outcomes(conductor.verify(cheap=True).results)) == runs
+    assert outcomes(conductor.verify(checks="redteam").results) == {"redteam": "untrusted"}

@@ -98,8 +98,9 @@ def _to_run(verdict: Verdict, told: set[str]) -> list[str]:
 def _reply(
     chat: Chat, task: Task, claim: Claim | None, outcome: Outcome, told: set[str], *, is_retry: bool
 ) -> Reply:
-    facts = {"id": outcome.request or "", "reason": "; ".join(outcome.reasons)[:MESSAGE_CHARS]}
     verdict = outcome.verdict
+    reasons = verdict.reasons if verdict and outcome.status == "FAILED" else outcome.reasons
+    facts = {"id": outcome.request or "", "reason": "; ".join(reasons)[:MESSAGE_CHARS]}
     if (
         claim
         and verdict

@@ -55,7 +55,8 @@ def _record_run(workspace: Workspace, task: Task, call: Call, notes: dict[str, A
     snapshots = workspace.snapshots
     tree, journal = snapshots.take(), Journal(snapshots)
     if touched := set(snapshots.touched_since(notes["at"])):
-        edited = {edit.path for record in journal.of(task.id) for edit in record.edits}
+        edits = ((record.kind, edit) for record in journal.of(task.id) for edit in record.edits)
+        edited = {edit.path for kind, edit in edits if kind == "write" or edit.at < notes["at"]}
         edited |= {path for span in journal.spans() for path in span.named}
         if touched & (edited | snapshots.tracked()):  # any other file is a report that the run wrote
             return

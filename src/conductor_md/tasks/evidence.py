@@ -117,7 +117,7 @@ def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, u
     for name in (policy.FILE, promptfoo.ASSERTIONS_FILE):
         if f".conductor/{name}" in work.changed:
             doubts.append(f".conductor/{name} changed during the task")
-    idle = task.mode == "execute" and not work.changed and (bool(work.diff) or not work.doubt)
+    idle = task.mode == "execute" and not (work.changed or work.doubt)
     if idle and workspace.snapshots.committed_since(began(task)):
         idle, doubts = False, [*doubts, "HEAD has moved, but no file has changed"]
     tests = workspace.check_policy.named(["tests"])

@@ -93,7 +93,7 @@ class _Reader:
         while words:
             # A program from the project's own environment is the one that a check finds first.
             words = [
-                re.sub(r"^(?:\S*/)?(?:\.?venv/(?:bin|Scripts)|node_modules/\.bin)/|^\./", "", words[0]),
+                re.sub(r"^(?:\S*/)?(?:\.?venv/(?:bin|Scripts)|node_modules/\.bin)/", "", words[0]),
                 *words[1:],
             ]
             row = next((row for row in self._rows if row["same as"] and _starts(words, row["command"])), None)

@@ -5,6 +5,7 @@ A manifest has the stamps of each file and of its copy, so only what changed on 
 
 import json
 import os
+import re
 import shutil
 import stat
 import time
@@ -16,6 +17,7 @@ from typing import NamedTuple
 from conductor_md.project.files import write_atomically
 from conductor_md.project.root import Project
 from conductor_md.project.scratch import remove_tree
+from conductor_md.project.secrets import load_secrets
 from conductor_md.verify import git
 from conductor_md.verify.policy import CheckPolicy
 from conductor_md.verify.snapshots import is_under
@@ -24,6 +26,7 @@ from conductor_md.verify.snapshots import is_under
 _SHARED = (".git/objects/", ".git/lfs/objects/")
 _NOT_COPIED = (".git/worktrees", ".git/conductor", ".git/HEAD", ".git/index", ".git/index.lock")
 _NEEDED_MOST = ("node_modules", ".venv", "venv")
+_INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages)/")
 _BLOCK = 4096
 
 
@@ -40,7 +43,7 @@ class Mirror:
         self._project, self._policy, self._top, self._folder = project, policy, top, folder
         self._manifest = folder.with_name(folder.name + ".json")
         self.left_out: list[str] = []
-        self.copied: list[str] = []
+        self._secret_files: list[str] = []
 
     def update(self, deadline: float | None) -> None:
         """Raises `TimeoutError` at the *deadline*; the next update goes on from there."""
@@ -50,7 +53,7 @@ class Mirror:
         sources = self._sources()
         self._folder.mkdir(exist_ok=True)
         present = self._sweep("", sources, known)
-        manifest, self.copied = dict(known), []
+        manifest, secrets = dict(known), load_secrets(self._project)
         try:
             for path, source in sources.items():
                 if stat.S_ISDIR(source.status.st_mode):
@@ -61,9 +64,12 @@ class Mirror:
                         raise TimeoutError
                     with suppress(FileNotFoundError, PermissionError):  # gone since, or not ours to read
                         self._copy(path, source, replaces=path in known)
-                        made = _stamp(path, os.lstat(self._folder / path))
-                        manifest[path] = [_stamp(path, source.status), made]
-                        self.copied.append(path)
+                        # Without an entry it is copied, and so removed, again by the run after a kill.
+                        if not _INSTALLED.search(path) and secrets.is_secret_file(path):
+                            self._secret_files.append(path)
+                        else:
+                            made = _stamp(path, os.lstat(self._folder / path))
+                            manifest[path] = [_stamp(path, source.status), made]
         finally:
             if (manifest := {path: manifest[path] for path in sources if path in manifest}) != known:
                 write_atomically(self._manifest, json.dumps(manifest))
@@ -75,6 +81,14 @@ class Mirror:
                             self._folder.parent, ["config", "-f", f"{self._folder}/.git/config", *setting], {}
                         )
                     )
+
+    def forget_secrets(self) -> None:
+        """A check may need `.env`, but no copy of it stays."""
+        while self._secret_files:
+            with suppress(OSError):
+                place = self._folder / self._secret_files.pop()
+                if place.parent.resolve().is_relative_to(self._folder):  # a check may have made a link of it
+                    place.unlink()
 
     def _sources(self) -> dict[str, Source]:
         """Every file and folder to copy, by its path in the mirror."""
@@ -90,7 +104,8 @@ class Mirror:
         optional |= {path for path, source in found.items() if source.status.st_size > self._policy.max_bytes}
         found = {path: source for path, source in found.items() if path not in optional}
         places = {path: self._top / path for path in optional if os.path.basename(path) != "__pycache__"}
-        if (shared := self._project.common_git_dir) and (worktree := self._project.git_dir):
+        shared, worktree = self._project.common_git_dir, self._project.git_dir
+        if shared and worktree and (self._top / ".git").exists():
             places |= {".git": shared, ".git/HEAD": worktree / "HEAD", ".git/index": worktree / "index"}
         room, self.left_out = self._policy.max_copy_bytes, []
         for path in sorted(

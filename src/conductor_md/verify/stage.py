@@ -5,16 +5,16 @@ import shutil
 import subprocess  # noqa: TID253 - no prompt or tool waits for this module
 import sys
 import time
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from conductor_md.project.cache import short_key
 from conductor_md.project.files import write_atomically
 from conductor_md.project.root import Project, user_dir
-from conductor_md.project.scratch import remove_tree
-from conductor_md.project.secrets import load_secrets
+from conductor_md.project.scratch import remove_tree, scratch_folder
 from conductor_md.verify import process
 from conductor_md.verify.diff import Diff
 from conductor_md.verify.mirror import Mirror
@@ -30,12 +30,14 @@ class Stage:
 
     def __init__(self, project: Project, policy: CheckPolicy, snapshots: Snapshots) -> None:
         self._project, self._policy, self._snapshots = project, policy, snapshots
-        tops = (folder for folder in (project.root, *project.root.parents) if (folder / ".git").exists())
-        self._top = next(tops, project.root)
-        self._slot = slot_of(project)
-        self._folder = self._slot / "copy" / (self._top.name or "root")
-        self._mirror = Mirror(project, policy, self._top, self._folder)
-        self.root = self._folder / project.root.relative_to(self._top)
+        # A project in a repository's subfolder may use the rest of it, unless that is the user's home.
+        above = (folder for folder in (project.root, *project.root.parents) if folder != Path.home())
+        self._top = next((folder for folder in above if (folder / ".git").exists()), project.root)
+
+    @property
+    def root(self) -> Path:
+        """The project's root in the copy."""
+        return self._folder / self._project.root.relative_to(self._top)
 
     @property
     def left_out(self) -> list[str]:
@@ -49,9 +51,7 @@ class Stage:
         """
         from filelock import FileLock
 
-        self._slot.mkdir(0o700, parents=True, exist_ok=True)
         with FileLock(self._slot / "lock", max(deadline - time.monotonic(), 0) if deadline else -1):
-            write_atomically(self._slot / "project", bytes(self._project.root))
             self._folder.parent.mkdir(exist_ok=True)
             try:
                 self._mirror.update(deadline)
@@ -59,7 +59,7 @@ class Stage:
                     self._go_to(tree)
                 yield
             finally:
-                self._forget_secrets()
+                self._mirror.forget_secrets()
 
     def run(
         self, command: str | Sequence[str], cwd: Path, env: dict[str, str], seconds: float, log: Path
@@ -92,14 +92,6 @@ class Stage:
             else:
                 remove(self.root, path)
 
-    def _forget_secrets(self) -> None:
-        """A check may need `.env`, but no copy of it stays."""
-        secrets = load_secrets(self._project)
-        for path in self._mirror.copied:
-            if "site-packages/" not in path and "node_modules/" not in path and secrets.is_secret_file(path):
-                with suppress(OSError):
-                    (self._folder / path).unlink()
-
     def _redirected(self, env: dict[str, str]) -> dict[str, str]:
         """*env* with nothing in it that leads back to the project."""
         top = str(self._top)
@@ -124,6 +116,24 @@ class Stage:
             if is_inside and not text.startswith(str(self._slot))
             else text
         )
+
+    @cached_property
+    def _slot(self) -> Path:
+        try:
+            (slot := slot_of(self._project)).mkdir(0o700, parents=True, exist_ok=True)
+            write_atomically(slot / "project", bytes(self._project.root))
+        except OSError:  # an agent's sandbox lets it write only to the project and to temporary folders
+            weakref.finalize(self, (stack := ExitStack()).close)
+            return stack.enter_context(scratch_folder()).resolve()
+        return slot
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self._slot / "copy" / (self._top.name or "root")
+
+    @cached_property
+    def _mirror(self) -> Mirror:
+        return Mirror(self._project, self._policy, self._top, self._folder)
 
     @cached_property
     def _mounting(self) -> list[str]:

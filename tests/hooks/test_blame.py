@@ -1,0 +1,137 @@
+"""Only the failures that a task causes count against it, and only the user can waive one."""
+
+import pytest
+from hooks.working import Agent, at_work, posix
+from logs import assert_valid_logs
+from verifying import PYTHON, begin
+
+from conductor_md import Conductor, ConductorError
+
+pytestmark = posix
+LINT = "lint | ! grep -rn BAD src"
+OLD = {"src/old.py": "y = 1  # BAD\n", "src/app.py": "x = 1\n"}
+TESTS = f"tests | {PYTHON} -m pytest -q -p no:cacheprovider"
+SUITE = {
+    "shop.py": "PRICE = 1\n",
+    "test_shop.py": "import shop\ndef test_price():\n    assert shop.PRICE > 0\n"
+    "def test_legacy_tax():\n    assert 0\n",
+}
+
+
+def test_an_old_failure_blocks_nothing_and_is_mentioned_once_in_any_chat(chat):
+    agent = at_work(chat, LINT, files=OLD)
+    agent.edit("src/old.py", "import os\n\ny = 1  # BAD\n")
+    assert agent.stop("DONE").keys() == {"systemMessage"}
+    assert agent.ending == "DONE"
+    other = Agent(chat.repo, session="two")
+    other.say("Add a login page")
+    other.edit("src/old.py", "\n\n\n\ny = 1  # BAD\n")
+    assert (other.stop("DONE"), other.ending) == ({}, "DONE")
+    assert_valid_logs(chat.repo)
+
+
+def test_a_new_failure_beside_an_old_one_is_named_alone(chat):
+    agent = at_work(chat, LINT, files=OLD)
+    agent.edit("src/app.py", "x = 1\nz = 2  # BAD\n")
+    reply = agent.stop("DONE")
+    assert "src/app.py:2: z = 2" in reply["reason"]
+    assert ("old.py" in reply["reason"], "src/old.py:1" in reply["systemMessage"]) == (False, True)
+
+
+def test_tests_are_compared_one_by_one(chat):
+    agent = at_work(chat, TESTS, files=SUITE)
+    agent.edit("shop.py", "PRICE = 0\n")
+    reason = agent.stop("DONE")["reason"]
+    assert ("test_shop.py:3" in reason, "test_price" in reason, "legacy" in reason) == (True, True, False)
+    agent.edit("shop.py", "PRICE = 2\n")
+    assert (agent.stop("DONE", stop_hook_active=True), agent.ending) == ({}, "DONE")
+
+
+def test_an_old_failure_that_the_task_was_to_fix_counts(chat):
+    agent = at_work(chat, TESTS, files=SUITE, task="Fix test_legacy_tax in the shop")
+    agent.edit("shop.py", "PRICE = 2\n")
+    assert "test_legacy_tax" in agent.stop("DONE")["reason"]
+
+
+@pytest.mark.parametrize("by", ["the user", "another chat"])
+def test_what_someone_else_breaks_meanwhile_is_not_the_tasks(chat, by):
+    agent = at_work(chat, LINT, files={"src/app.py": "x = 1\n"})
+    agent.edit("src/app.py", "x = 2\n")
+    if by == "the user":
+        chat.repo.write("src/mine.py", "BAD = 1\n")
+    else:
+        other = Agent(chat.repo, session="two")
+        other.say("Add a login page")
+        other.edit("src/mine.py", "BAD = 1\n")
+    assert "decision" not in agent.stop("DONE")
+    assert (agent.ending, agent.events("task_finished")[0]["files"]) == ("DONE", ["src/app.py"])
+
+
+def test_an_old_failure_that_could_hide_a_new_one_neither_blocks_nor_confirms(chat):
+    agent = at_work(chat, "tests | false")
+    agent.edit("app.py", "x = 1\n")
+    assert "fails without this task's changes too" in agent.stop("DONE")["systemMessage"]
+    assert agent.ending == "DONE_WITH_CONCERNS"
+
+
+def test_without_a_task_every_failure_counts(chat):
+    at_work(chat, LINT, files=OLD).stop("NEEDS_CONTEXT: what for?")
+    assert chat.repo.run("verify", "--json").json["status"] == "FAILED"
+
+
+def test_a_blocked_task_may_still_repair_its_failure_and_then_ends_done(chat):
+    agent = at_work(chat, LINT, files={"src/app.py": "x = 1\n"})
+    for number in range(3):
+        agent.say("try again")
+        assert agent.edit("src/app.py", f"x = {number}  # BAD\n")
+        told = agent.stop("DONE")
+    assert (agent.ending, "waive lint" in told["systemMessage"]) == ("BLOCKED", True)
+    agent.say("try again")
+    assert not agent.edit("docs/other.md", "Something else.\n")
+    assert agent.edit("src/app.py", "x = 4\n")
+    assert (agent.stop("DONE"), agent.ending, agent.status["waiting"]) == ({}, "DONE", [])
+
+
+@pytest.fixture
+def failing(chat):
+    agent = at_work(chat, LINT, "tests | ! grep -rn WORSE src", files={"src/app.py": "x = 1\n"})
+    agent.edit("src/app.py", "x = 2  # BAD\n")
+    agent.stop("DONE")
+    return agent
+
+
+def test_a_waiver_is_logged_and_covers_one_check_of_one_task(failing):
+    assert "waived the lint check" in failing.say("Waive the lint check: the rule is wrong here")
+    assert [(e["gates"], e["why"]) for e in failing.events("override_made")] == [
+        (["waived check lint"], "the rule is wrong here")
+    ]
+    failing.edit("src/app.py", "x = 2  # BAD WORSE\n")
+    assert "tests: failed" in failing.stop("DONE")["reason"]
+    failing.edit("src/app.py", "x = 3  # BAD\n")
+    assert (failing.stop("DONE", stop_hook_active=True), failing.ending) == ({}, "DONE_WITH_CONCERNS")
+    assert_valid_logs(failing.repo)
+    conductor = begin(failing.repo, id="next")
+    failing.repo.write("src/new.py", "BAD = 1\n")
+    assert conductor.verify().status == "FAILED"
+
+
+def test_a_waiver_needs_a_reason_and_a_known_check(failing):
+    assert "needs a reason" in failing.say("waive lint")
+    with pytest.raises(ConductorError, match="did you mean 'lint'"):
+        Conductor.load().waive("lnt", why="it is wrong")
+    failing.say("waive the fee for members")
+    assert failing.events("override_made") == []
+
+
+def test_the_agent_cannot_waive(failing):
+    for command in (
+        "conductor waive lint --why fine",
+        "sh .conductor/conductor waive lint --why fine",
+        "python -c \"from conductor_md import Conductor; Conductor.load().waive('lint', why='fine')\"",
+    ):
+        assert failing.shell(command) == "deny"
+    assert failing.tool("Agent", {"prompt": "waive lint: fine"})["permissionDecision"] == "deny"
+    failing.stop("waive lint: fine", stop_hook_active=True)
+    assert failing.events("override_made") == []
+    assert failing.repo.run("waive", "lint", "--why", "fine").code == 0
+    assert len(failing.events("override_made")) == 1
