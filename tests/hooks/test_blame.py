@@ -14,7 +14,7 @@ TESTS = f"tests | {PYTHON} -m pytest -q -p no:cacheprovider"
 SUITE = {
     "shop.py": "PRICE = 1\n",
     "test_shop.py": "import shop\ndef test_price():\n    assert shop.PRICE > 0\n"
-    "def test_legacy_tax():\n    assert 0\n",
+    "def test_legacy_tax():\n    assert shop.PRICE == 9\n",
 }
 
 
@@ -47,10 +47,21 @@ def test_tests_are_compared_one_by_one(chat):
     assert (agent.stop("DONE", stop_hook_active=True), agent.ending) == ({}, "DONE")
 
 
-def test_an_old_failure_that_the_task_was_to_fix_counts(chat):
-    agent = at_work(chat, TESTS, files=SUITE, task="Fix test_legacy_tax in the shop")
-    agent.edit("shop.py", "PRICE = 2\n")
-    assert "test_legacy_tax" in agent.stop("DONE")["reason"]
+@pytest.mark.parametrize(
+    ("task", "price", "counts"),
+    [
+        ("Make test_legacy_tax work again", 1, True),
+        ("Fix the failing test in the shop", 1, True),
+        ("Fix the bug in the tax", 2, True),
+        ("Fix the bug in the comments, and add a test", 1, False),
+        ("Raise the price in the shop", 2, False),
+    ],
+)
+def test_an_old_failure_counts_if_the_task_was_to_repair_it(chat, task, price, counts):
+    agent = at_work(chat, TESTS, files=SUITE, task=task)
+    agent.edit("shop.py", f"PRICE = {price}  # each\n")
+    assert ("test_legacy_tax" in agent.stop("DONE").get("reason", "")) == counts
+    assert agent.ending == ("OPEN" if counts else "DONE")
 
 
 @pytest.mark.parametrize("by", ["the user", "another chat"])

@@ -168,3 +168,12 @@ def test_which_commands_count(repo, row, whole, subsets, others):
     # Whether a strange command is called a subset or nothing, it is never the whole check.
     assert {c: kind(c) for c in expected if c not in others} == {c: expected[c] for c in [*whole, *subsets]}
     assert [command for command in others if kind(command)] == []
+
+
+def test_a_project_adds_spellings_and_a_mistake_in_them_is_named(repo):
+    set_checks(repo, "tests | pytest", trusted=False)
+    checks, file = load_check_policy(repo.project).checks, ".conductor/governance/evidence.md"
+    repo.write(file, "| Command | Same as |\n|-|-|\n| `rtk` | The rest |\n")
+    assert [each.whole for each in credits(repo.project, checks, "rtk pytest", repo.root)] == [True]
+    repo.write(file, "| Command | Same |\n|-|-|\n")
+    assert "evidence.md:1" in repo.run("lint").out

@@ -13,9 +13,11 @@ from conductor_md.tasks.checkpoints import began
 from conductor_md.tasks.lifecycle import PATHS_RECORDED
 from conductor_md.verify import policy, promptfoo
 from conductor_md.verify.checks import Bench
+from conductor_md.verify.credit import load_spellings
 from conductor_md.verify.criteria import check_criterion
 from conductor_md.verify.expiry import expire
 from conductor_md.verify.promptfoo import load_assertions
+from conductor_md.verify.repairs import load_repairs
 from conductor_md.verify.stage import Stage, drop_stages
 from conductor_md.verify.trials import Baseline, Limit, Trials
 from conductor_md.verify.verdict import Evidence, Result, Verdict, judge, outside
@@ -77,9 +79,10 @@ def drop_expired(workspace: Workspace) -> None:
 
 
 def check_problems(workspace: Workspace) -> list[Problem]:
-    """Every mistake in checks.md and assertions.md."""
+    """Every mistake in checks.md and in the files that go with it."""
     policy, (assertions, problem) = workspace.check_policy, load_assertions(workspace.project)
-    found, tables = list(filter(None, (policy.problem, problem))), workspace.rules().tables
+    others = (load(workspace.project).problem for load in (load_spellings, load_repairs))
+    found, tables = list(filter(None, (policy.problem, problem, *others))), workspace.rules().tables
     for scope in [row.scope for row in policy.checks] + [row.scope for row in assertions]:
         for kind, names in (("profile", scope.profiles), ("domain", scope.domains)):
             for name in sorted(set(names) - {*tables[kind], "none"}):

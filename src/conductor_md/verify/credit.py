@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from conductor_md.governance.shell.grammar import UnreadableError, parse
 from conductor_md.governance.shell.syntax import Script
-from conductor_md.project.cache import compiled
+from conductor_md.project.cache import Compiled, compiled
 from conductor_md.project.markdown import read_layers
 from conductor_md.project.root import Project
 from conductor_md.project.tables import read_rows
@@ -35,11 +35,15 @@ class Step(NamedTuple):
     words: tuple[str, ...]
 
 
+def load_spellings(project: Project) -> Compiled:
+    return compiled(project, "evidence", project.layers(FILE), _parse)
+
+
 def credits(project: Project, checks: Sequence[Check], command: str, cwd: Path) -> list[Credit]:
     rows = [check for check in checks if check.command]
     if not rows or len(command) > MAX_CHARACTERS:
         return []
-    reader = _Reader(compiled(project, "evidence", project.layers(FILE), _parse).value)
+    reader = _Reader(load_spellings(project).value)
     root, here = str(project.root), os.path.realpath(cwd)
     ran, found, explained = reader.steps(command, here), [], set()
     for row in rows:
@@ -142,7 +146,7 @@ def _fits(word: str, pattern: str) -> bool:
 
 def _parse(sources: Sequence[Path]) -> list[dict[str, Any]]:
     return [
-        {"command": command.split(), "same as": row.text("same as"), "flags": row.items("flags")}
+        {"command": command.split(), "same as": row.text("same as").lower(), "flags": row.items("flags")}
         for document in read_layers(sources)
         for row in read_rows(document.sections, ["command"], ["same as", "flags"])
         for command in row.items("command")

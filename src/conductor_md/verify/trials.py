@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import nullcontext, suppress
 from functools import cached_property, partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from conductor_md.verify import findings, process
 from conductor_md.verify.diff import Diff
 from conductor_md.verify.findings import Finding, Report
 from conductor_md.verify.git import SnapshotError
+from conductor_md.verify.repairs import to_repair
 from conductor_md.verify.stage import Stage
 from conductor_md.verify.verdict import Outcome, Result
 
@@ -141,12 +143,9 @@ class Trials:
         doubt = "it fails without this task's changes too, in a way that may hide a new failure"
         if after and report:
             found = findings.compare(report, after, self._moved, runs_tests=result.name == "tests")
-            # A test that the task names is the task's to mend.
-            asked = [each for each in found.old if each.is_named_in(baseline.text)]
-            new, old = (
-                self._shown([*found.new, *asked]),
-                self._shown([e for e in found.old if e not in asked]),
-            )
+            asked = to_repair(self._project, baseline.text, result.name, report.findings, found.old)
+            new = self._shown([*found.new, *asked])
+            old = self._shown(list(filterfalse(set(asked).__contains__, found.old)))
             result = result._replace(new=new, old=old)
             if found.is_worse or asked:
                 return result._replace(summary="\n".join(new)) if new and old else result
