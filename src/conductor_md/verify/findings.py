@@ -1,89 +1,29 @@
-"""What a failing check complains of, test by test and finding by finding, and which of that is new."""
+"""Which of a check's failures are new, test by test and finding by finding."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
-from functools import cache
-from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from posixpath import basename
+from typing import NamedTuple, TypeVar
 
-from conductor_md.project.files import MAX_BYTES, read_start
+from conductor_md.verify.output import ALARM, Finding, Report, read_report
 
-LINE_CHARS, LINES_SEARCHED, TESTS_LOCATED = 500, 200, 50
-_FAILED_TESTS = [
-    re.compile(pattern)
-    for pattern in (
-        r"\s*--- FAIL: (?P<test>\S+)",  # go
-        r"FAIL\t(?P<test>\S+) \[(?P<cause>\w+ failed)\]",
-        r"test (?P<test>.+) \.\.\. FAILED$",  # cargo
-        r"\s*not ok \d+ (?:- )?(?P<test>(?!.*# TODO).+)",  # TAP
-        r"\s*[●✖✘] (?:\[fail\]: )?(?!Console$|failing tests:| *\d+:\d+ |\d+ problem)"  # jest, node and ava
-        r"(?P<test>.+?)(?: \([\d.]+ ?m?s\))?$",
-        r"  \d+\) (?P<test>.+)",  # mocha and rspec, which go on in the next lines
-        r"\d+\) (?P<test>\S+::.+)",  # phpunit
-        r"(?P<test>\S+ > .+) FAILED$",  # gradle
-        r"\[ERROR\] (?P<test>\S+).* <<< (?:FAILURE|ERROR)!$",  # maven
-        r"\s*Failed (?P<test>\S+) \[[<\d ]",  # dotnet
-        r"\s*(?:FAILED|FAIL):? +(?P<test>[^\s(].*?)(?: - (?P<cause>.*)| \([\d.]+ m?s\))?$",
-        r"ERROR:? (?P<test>\S+\.py\S*|\w+ \([\w.]+\))(?: - (?P<cause>.*))?$",  # pytest and unittest
-    )
-]
-_FILE = r"(?P<file>(?:[A-Za-z]:)?[^\s:()\[\]'\"]+|(?<=^)[^:]+(?=:\d))"
-_PLACE = re.compile(_FILE + r"(?::\[?|\(|\", line | line )(?P<line>\d+)(?:[:,]\d+)*[)\]]?:?")
-_BELOW_A_FILE = re.compile(r"\s+(?:[✖⚠] +)?(?P<line>\d+):\d+ +(?P<cause>.+)")  # eslint
-_MILD = re.compile(r"[\s-]*(?:warning|note|help|hint|info)\b", re.I)
-_CAUSE = re.compile(r"^E  |Error\b|Exception\b|\b[Ee]xpected\b|\bassert|panicked|\bwant\b")
-_COUNTS = re.compile(
-    r"\b(\d+) (?:tests? )?(?:failed|failing|errors?)\b|(?:[#ℹ] fail |failures=|errors=)(\d+)"
-)
-_STOPPED = re.compile(
-    r"^!+ (?:Interrupted|stopping after)|^Interrupted: |^Bail out!|^panic: |^make.*\*\*\* .*Stop", re.M
-)
+__all__ = ["Comparison", "Finding", "Report", "compare", "read_report"]
+
+T = TypeVar("T")
+_TEMPORARY = re.compile(r"(?<![\w.])(?:/private)?/(?:tmp|var/tmp|var/folders)/[^\s'\"]*|\\Temp\\\S*")
 _VARIES = re.compile(
-    r"\S*[/\\](?:tmp|Temp|var/folders)[/\\]\S*|\b(?:0x)?[0-9a-f-]{7,}\b|\d+(?:\.\d+)?|[━─]+|\[\*\]"
+    _TEMPORARY.pattern
+    + r"|\b0x[0-9a-f]+|\b(?=[a-f-]{0,9}\d)[0-9a-f][0-9a-f-]{7,}\b"  # addresses, hashes and dates
+    r"|\d\d:\d\d:\d\d[\d.,]*|(?<![\w.])[\d.]+ ?(?:[mµn]?s|secs?|seconds?)\b"  # times
+    r"|\b(?:took|in|after) \d+\.\d+|\(cached\)"
+    r"|\bline \d+|(?<=\w):\d+(?::\d+)?\b|^\d+\) |^@@.*|^\d[\d,]*[acd][\d,]+$|\[\*\]|[━─=_-]{3,}"  # places
 )
-
-
-class Finding(NamedTuple):
-    """A failed `test`, or else a complaint about `file`. `source` is the text of its line there."""
-
-    test: str
-    file: str
-    line: int
-    cause: str
-    source: str = ""
-
-    def __str__(self) -> str:
-        place = f"{self.file}:{self.line}" if self.line else "" if self.file in self.cause else self.file
-        return ": ".join(filter(None, [place, self.test, self.cause]))[:300]
-
-    def is_named_in(self, text: str) -> bool:
-        name = re.split(r"::| [>›] ", re.sub(r"\[.*| \(.*", "", self.test))[-1]
-        # A test may be called "login", which a task can say by chance.
-        return bool(re.search(r"[_ ]|[a-z][A-Z]", name) and re.search(rf"\b{re.escape(name)}\b", text))
-
-    @property
-    def key(self) -> tuple[str, str]:
-        """What stays the same when lines move."""
-        return ("", self.test) if self.test else (self.file, _steady(self.cause))
-
-
-class Report(NamedTuple):
-    """A failed run. Its `lines` are in a form that does not vary from run to run."""
-
-    code: int
-    findings: Sequence[Finding]
-    total: int
-    stopped_early: bool
-    lines: Sequence[str]
 
 
 class Comparison(NamedTuple):
     """`is_worse` even with nothing `new` when the runs differ in another way. `is_whole` says that the old
-    failures hide nothing."""
+    failures hide nothing, and that nothing else has changed which could be a failure."""
 
     new: Sequence[Finding]
     old: Sequence[Finding]
@@ -91,145 +31,113 @@ class Comparison(NamedTuple):
     is_whole: bool
 
 
-def read_report(output: str, code: int, root: Path, folder: str = "") -> Report:
-    """*output* is that of a command which ran in *folder* under *root*."""
+class _Known(NamedTuple):
+    """What stays the same of a `finding` from run to run. `detail` is its line's text or a test's error."""
 
-    @cache
-    def known(name: str) -> str:
-        """The project's file that *name* stands for."""
-        places = (os.path.relpath(root / base / name.removeprefix("file://"), root) for base in (folder, ""))
-        own = (p.replace(os.sep, "/") for p in places if not p.startswith("..") and os.path.isfile(root / p))
-        return next((p for p in own if "node_modules/" not in p and "site-packages/" not in p), "")
-
-    @cache
-    def source(file: str) -> list[str]:
-        return read_start(root / file, MAX_BYTES).split("\n")
-
-    lines = [line.rstrip()[:LINE_CHARS].replace("\0", "") for line in output.split("\n")]
-    complaints = [
-        each._replace(source="".join(source(each.file)[each.line - 1 : each.line]).strip())
-        for each in _complaints(lines, known)
-    ]
-    serious = [each for each in complaints if not _MILD.match(each.cause)]
-    findings = list(_tests(lines, known)) or serious or complaints or list(_mentions(lines, known))
-    counts = [sum(int("".join(match)) for match in _COUNTS.findall(line)) for line in lines[-20:]]
-    steady = [text for line in lines if (text := _steady(line))]
-    return Report(code, findings, sum(counts), bool(_STOPPED.search(output)), steady)
+    name: str
+    file: str
+    detail: str
+    finding: Finding
 
 
 def compare(before: Report, after: Report, moved: Mapping[str, str], *, runs_tests: bool) -> Comparison:
     """*moved* gives the former path of each file that was renamed."""
-    left: dict[tuple[str, str], list[Finding]] = {}
-    for each in before.findings:
-        left.setdefault(each.key, []).append(each)
+    # Go names a test's file without its folder.
+    bare = {basename(new): basename(old) for new, old in moved.items() if new.endswith("_test.go")}
+    moved = {**bare, **moved}
+    was, now = _recognised(before), _recognised(after)
+    new, is_doubtful = _new_findings(was, now, moved)
+    old = list((Counter(now) - Counter(new)).elements())
+    if not all(each.is_warning for each in now):  # whether a warning fails the check cannot be told then
+        is_doubtful |= any(each.is_warning and each.cause.startswith("warning") for each in new)
+        new, old = ([each for each in some if not each.is_warning] for some in (new, old))
+    has_tests = any(each.test for each in old)
 
-    def takes(each: Finding, alike: Callable[[str, str], bool]) -> bool:
-        was = each._replace(file=moved.get(each.file, each.file))
-        if (file := each.test.partition("::")[0]) in moved:
-            was = was._replace(test=each.test.replace(file, moved[file], 1))
-        twins = left.get(was.key, [])
-        twin = next((twin for twin in twins if alike(twin.source, each.source)), None)
-        if twin:
-            twins.remove(twin)
-        return twin is not None
+    said, renumbered = _new_lines(before.lines, after.lines, moved)
+    # Tests print all sorts of things, and a linter only what is wrong.
+    errors = [line for line in said if not line.startswith(" ") and (not has_tests or ALARM.search(line))]
+    is_doubtful |= bool(said) or any(ALARM.search(line) for line in renumbered if line[0] != " ")
+    if not now:
+        changed = {*said, *renumbered}
+        old = [each for each in after.findings if each.cause not in changed]
+        new = [each for each in after.findings if each.cause in changed]
+    # What else is new beside a new finding most likely tells of that one.
+    new = new or [Finding("", "", 0, line) for line in errors]
 
-    # Of several like findings in a file, the new one is that whose line was not there.
-    unmatched = [each for each in after.findings if not takes(each, str.__eq__)]
-    new = [
-        each for each in unmatched if not takes(each, lambda a, b: SequenceMatcher(None, a, b).ratio() > 0.7)
-    ]
-    old = list((Counter(after.findings) - Counter(new)).elements())
-    is_named = any(each.test or each.line for each in after.findings)
-    says_more = not is_named and bool(
-        Counter(after.lines) - Counter(before.lines) or (before.findings and not old)
+    has_fewer = len(after.findings) < len(before.findings)
+    is_worse = bool(new) or after.failed > before.failed or (after.code != before.code and not has_fewer)
+    is_doubtful |= after.may_hide or after.passed < before.passed or after.code > before.code
+    return Comparison(new, old, is_worse, bool(old) and (has_tests or not runs_tests) and not is_doubtful)
+
+
+def _recognised(report: Report) -> list[Finding]:
+    return [each for each in report.findings if each.test or each.line]
+
+
+def _new_findings(
+    was: Sequence[Finding], now: Sequence[Finding], moved: Mapping[str, str]
+) -> tuple[list[Finding], bool]:
+    """Also whether an old test now fails in another file or with another error, and so may be a new one."""
+    left, new = [_known_by(each, {}) for each in was], [_known_by(each, moved) for each in now]
+    # Of like findings in a file, the old one has the same line, or else an edited one in the same spot.
+    left, new = _unpaired(left, new, lambda each: (each.name, each.file, each.detail, each.finding.above))
+    left, new = _unpaired(left, new, lambda each: (each.name, each.file, each.detail))
+    left, new = _unpaired(
+        left, new, lambda each: (each.name, each.file, each.finding.above, each.finding.test and each.detail)
     )
-    is_worse = (
-        bool(new)
-        or says_more
-        or after.total > before.total
-        or (after.code != before.code and len(old) >= len(before.findings))
-    )
-    ran = any(each.test for each in old) or not runs_tests
-    return Comparison(new, old, is_worse, bool(old) and ran and not after.stopped_early)
+    _, unlike = _unpaired([each for each in left if each.finding.test], new, lambda each: each.name)
+    return [each.finding for each in unlike], len(unlike) < len(new)
 
 
-def _tests(lines: Sequence[str], known: Callable[[str], str]) -> Iterator[Finding]:
-    found: dict[str, tuple[int, str]] = {}
-    for number, line in enumerate(lines):
-        if match := next(filter(None, (pattern.match(line) for pattern in _FAILED_TESTS)), None):
-            test = match["test"]
-            if re.match(r"  \d+\) ", line) and not line.endswith(":"):
-                more = list(islice(_indented(lines[number + 1 : number + 12]), 10))
-                ends = [place for place, text in enumerate(more) if text.endswith(":")]
-                test = " ".join([test, *more[: ends[0] + 1 if ends else 0]])
-            found[test.rstrip(":")] = number, match.groupdict().get("cause") or ""
-    starts = {number for number, _ in found.values()}
-    for place, (test, (number, cause)) in enumerate(found.items()):
-        story = _story(lines, test, number, starts) if place < TESTS_LOCATED else []
-        places = (match for line in story for match in _PLACE.finditer(line) if known(match["file"]))
-        file, row = next(((known(m["file"]), int(m["line"])) for m in places), ("", 0))
-        said = next(
-            (
-                text.removeprefix("E ").strip()
-                for text in story[1:]
-                if _CAUSE.search(text) and not text.startswith(("    assert", ">"))
-            ),
-            "",
-        )
-        yield Finding(test, file, row, said if cause.endswith("...") or not cause else cause)
+def _known_by(each: Finding, moved: Mapping[str, str]) -> _Known:
+    file = moved.get(each.file, each.file)
+    if not each.test:
+        return _Known(_without_numbers(_steady(each.cause, moved)), file, each.source, each)
+    name = re.sub(r" \((?:[a-z_]\w*\.)+", " (", each.test)  # less unittest's module
+    error = re.match(r"(?!Assertion)[\w.]+(?:Error|Exception)\b", each.cause)
+    # What looks like a hash or a time in an ID is a parameter, which tells two tests apart.
+    name = _steady(name, moved, _TEMPORARY if "::" in name else _VARIES)
+    return _Known(name, file, error[0] if error else each.source, each)
 
 
-def _story(lines: Sequence[str], test: str, number: int, starts: set[int]) -> list[str]:
-    """The lines that tell how *test* failed. Pytest and cargo print them apart from the verdict."""
-    titles = (
-        f"_ {test.partition('::')[2].replace('::', '.')} _",
-        f"_ ERROR collecting {test} _",
-        f"- {test} stdout -",
-    )
-    first = next((n for n, line in enumerate(lines) if any(title in line for title in titles)), number)
-    story = [lines[first]]
-    for place in range(first + 1, min(first + LINES_SEARCHED, len(lines))):
-        if place in starts or re.match(r"__+ .* _+$|==+ ", lines[place]):
-            break
-        story.append(lines[place])
-    return story
+def _new_lines(
+    was: Sequence[str], now: Sequence[str], moved: Mapping[str, str]
+) -> tuple[Sequence[str], list[str]]:
+    """The lines that are new, and those in which only a number is."""
+    stems = {_stem(new): _stem(old) for new, old in moved.items()}
+    steady = {
+        line: re.sub(r"\w+", lambda word: stems.get(word[0], word[0]), _steady(line, moved))
+        for line in (*was, *now)
+    }
+    was, changed = _unpaired(was, now, steady.__getitem__)
+    _, new = _unpaired(was, changed, lambda line: _without_numbers(steady[line]))
+    return new, list((Counter(changed) - Counter(new)).elements())
 
 
-def _complaints(lines: Sequence[str], known: Callable[[str], str]) -> Iterator[Finding]:
-    heading = ""
-    for number, line in enumerate(lines):
-        if match := next((m for m in islice(_PLACE.finditer(line), 2) if known(m["file"])), None):
-            cause = line[match.end() :].strip(" -")
-            # Rust and ruff say what is wrong on the line before.
-            cause = cause or (lines[number - 1].strip() if "-->" in line else line[: match.start()].strip())
-            yield Finding("", known(match["file"]), int(match["line"]), cause.rstrip(" ━"))
-        elif heading and (match := _BELOW_A_FILE.match(line)):
-            yield Finding(
-                "", heading, int(match["line"]), "warning " * ("⚠" in line) + " ".join(match["cause"].split())
-            )
-        elif line:
-            heading = known(line.strip())
+def _unpaired(was: Sequence[T], now: Sequence[T], key: Callable[[T], Hashable]) -> tuple[list[T], list[T]]:
+    """What is left of each side when those with the same *key* are taken away in pairs."""
+
+    def without(some: Sequence[T], others: Sequence[T]) -> list[T]:
+        twins, left = Counter(map(key, others)), []
+        for each in some:
+            twins[its := key(each)] -= 1
+            if twins[its] < 0:
+                left.append(each)
+        return left
+
+    return without(was, now), without(now, was)
 
 
-def _mentions(lines: Sequence[str], known: Callable[[str], str]) -> Iterator[Finding]:
-    """Lines that name a file, as a formatter's do. A shell's echo of its command is none."""
-    for line in lines:
-        names = (known(word) for word in re.split(r"[\s:'\"]+", line)[:6] if "." in word)
-        if not line.startswith((">", "$", "+")) and (file := next(filter(None, names), "")):
-            yield Finding("", file, 0, line.strip())
+def _steady(text: str, moved: Mapping[str, str], varies: re.Pattern[str] = _VARIES) -> str:
+    """*text* with each file's former path, and less what differs between two runs."""
+    text = re.sub(r"(?:\./)?([\w./-]+)", lambda path: moved.get(path[1], path[1]), text)
+    return " ".join(varies.sub(" ", text).split())
 
 
-def _indented(lines: Sequence[str]) -> Iterator[str]:
-    for line in lines:
-        if not line.startswith("     "):
-            return
-        yield line.strip()
+def _without_numbers(text: str) -> str:
+    """*text* less its numbers and their plurals. The code of a rule, such as E501, stays."""
+    return re.sub(r"\b\d+\b((?: [a-z]+){0,2})", lambda count: re.sub(r"s\b", "", count[1]), text)
 
 
-def _steady(text: str) -> str:
-    """*text* less what differs between two runs, but with the code of a rule, such as E501."""
-    return " ".join(re.sub(r"\b[A-Z]+\d+\b|" + _VARIES.pattern, _unless_code, text).split())
-
-
-def _unless_code(match: re.Match[str]) -> str:
-    return match[0] if re.fullmatch(r"[A-Z]+\d+", match[0]) else "#"
+def _stem(path: str) -> str:
+    return basename(path).partition(".")[0]
