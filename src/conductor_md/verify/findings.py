@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from posixpath import basename
 from typing import NamedTuple, TypeVar
 
-from conductor_md.verify.output import ALARM, Finding, Report, read_report
-
-__all__ = ["Comparison", "Finding", "Report", "compare", "read_report"]
+from conductor_md.verify.output.lines import ALARM
+from conductor_md.verify.output.places import Finding
+from conductor_md.verify.output.report import Report
 
 T = TypeVar("T")
 _TEMPORARY = re.compile(r"(?<![\w.])(?:/private)?/(?:tmp|var/tmp|var/folders)/[^\s'\"]*|\\Temp\\\S*")
@@ -66,6 +66,7 @@ def compare(before: Report, after: Report, moved: Mapping[str, str], *, runs_tes
 
     has_fewer = len(after.findings) < len(before.findings)
     is_worse = bool(new) or after.failed > before.failed or (after.code != before.code and not has_fewer)
+    is_worse |= bool(before.findings) and not after.findings  # those are gone, so it fails for another reason
     is_doubtful |= after.may_hide or after.passed < before.passed or after.code > before.code
     return Comparison(new, old, is_worse, bool(old) and (has_tests or not runs_tests) and not is_doubtful)
 

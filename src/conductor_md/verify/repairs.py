@@ -8,7 +8,7 @@ from conductor_md.project.cache import Compiled, compiled
 from conductor_md.project.markdown import read_layers
 from conductor_md.project.root import Project
 from conductor_md.project.tables import read_rows
-from conductor_md.verify.findings import Finding
+from conductor_md.verify.output.places import Finding
 
 FILE = "governance/repairs.md"
 _BY_CHANCE = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{12,}|\S*[/\\]\S*|\d+[.:]\d+")

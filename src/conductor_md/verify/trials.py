@@ -17,8 +17,9 @@ from conductor_md.project.root import Project
 from conductor_md.project.secrets import load_secrets
 from conductor_md.verify import findings, process
 from conductor_md.verify.diff import Diff
-from conductor_md.verify.findings import Finding, Report
 from conductor_md.verify.git import SnapshotError
+from conductor_md.verify.output.places import Finding
+from conductor_md.verify.output.report import Report, read_report
 from conductor_md.verify.repairs import to_repair
 from conductor_md.verify.stage import Stage
 from conductor_md.verify.verdict import Outcome, Result
@@ -95,10 +96,8 @@ class Trials:
                 if result.outcome != "failed":
                     return result, None
                 moves = re.match(r"cd +([\w./-]+) *&&", command)
-                output = self.stage.as_copy(process.read_log(log))
-                return result, findings.read_report(
-                    output, self._code, self.stage.root, moves[1] if moves else ""
-                )
+                output = f"$ {command}\n{self.stage.as_copy(process.read_log(log))}"
+                return result, read_report(output, self._code, self.stage.root, moves[1] if moves else "")
         except TimeoutError:
             return Result(name, "skipped", "there was no time left for it", command), None
         except (OSError, SnapshotError) as error:
