@@ -237,7 +237,7 @@ def test_a_scripts_own_error_lines_are_compared_one_by_one(form, old, new, judge
         ("3 problems\n", "3 problems\n", "doubt"),
         ("3 problems\n", "4 problems\n", "worse"),
         ("", "it broke\n", "worse"),
-        ("src/a.py:1: bad\n", "", "doubt"),
+        ("src/a.py:1: bad\n", "", "worse"),
         ("src/a.py:1: bad\n", "src/a.py:1: bad\nBuild failed\n", "worse"),
         ("src/a.py:1: bad\n", "src/a.py:1: bad\n  ERROR: no licence\n", "worse"),
         ("src/a.py:1: bad\n", "src/a.py:1: bad\n3 tests lack a name\n", "worse"),

@@ -159,3 +159,21 @@ def test_any_script_gives_a_table_that_loads(repo, texts):
     files = {"package.json": node(lint=texts[0]), "web/package.json": node(test=texts[1])}
     run = due(repo, files | {"Makefile": f"typecheck:\n\t{texts[2]}\n"})
     assert sorted(run()) == sorted(row.command for row in proposals(repo.root))
+
+
+def test_a_package_is_tested_when_something_that_it_builds_on_changes(repo):
+    def package(name, *needs):
+        scripts = {"test": "jest", "lint": "eslint ."}
+        return json.dumps({"name": name, "scripts": scripts, "dependencies": dict.fromkeys(needs, "*")})
+
+    files = {"package.json": node(["*"]), "package-lock.json": "{}", "core/package.json": package("@a/core")}
+    files |= {"ui/package.json": package("ui", "@a/core", "react"), "web/package.json": package("web", "ui")}
+    files |= {"api/pyproject.toml": '[project]\nname = "api"\ndependencies = ["ui>=1"]\n[tool.pytest]\n'}
+    commands = due(repo, files)
+    assert [command for command in commands("ui/a.js") if "pytest" in command] == []
+
+    def folders(path, script):
+        return sorted(command.split()[1] for command in commands(path) if command.endswith(script))
+
+    assert folders("core/a.js", "test") == folders("package-lock.json", "test") == ["core", "ui", "web"]
+    assert (folders("web/a.js", "test"), folders("core/a.js", "lint")) == (["web"], ["core"])

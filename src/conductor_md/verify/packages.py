@@ -7,7 +7,7 @@ import re
 import subprocess  # noqa: TID253 - no prompt or tool waits for this module
 import tomllib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -140,6 +140,36 @@ class Folder:
             for kind, globs in self.workspaces.items()
         }
 
+    @cached_property
+    def known_as(self) -> set[str]:
+        """Its name in each language's packages."""
+        return _qualified(
+            node=[self.value("package.json", "name")],
+            rust=[self.value("Cargo.toml", "package", "name")],
+            python=[self.value("pyproject.toml", "project", "name")],
+            go=re.findall(r"(?m)^module +(\S+)", self.text("go.mod")),
+        )
+
+    @cached_property
+    def needs(self) -> set[str]:
+        """The names of the packages that it depends on."""
+
+        def keys(file: str, *tables: str) -> list[object]:
+            return [
+                name
+                for table in tables
+                if isinstance(found := self.value(file, table), dict)
+                for name in found
+            ]
+
+        wanted = _strings(self.value("pyproject.toml", "project", "dependencies"))
+        return _qualified(
+            node=keys("package.json", "dependencies", "devDependencies", "peerDependencies"),
+            rust=keys("Cargo.toml", "dependencies", "dev-dependencies"),
+            python=re.findall(r"(?m)^[\w.-]+", "\n".join(wanted)),
+            go=re.findall(r"(\S+) v\d", self.text("go.mod")),
+        )
+
     def leaves_out(self, other: "Folder", kind: str) -> bool:
         globs = [f"/{glob[1:].removeprefix('./')}" for glob in self.workspaces[kind] if glob[0] == "!"]
         return bool(globs) and matches(f"{self.path_to(other)}/", globs)
@@ -168,6 +198,25 @@ def find_packages(root: Path) -> list[Folder]:
         for above in list(package.upwards())[1:]:
             above.below.append(package)
     return packages
+
+
+def needed_by(packages: list[Folder]) -> Callable[[Folder], list[Folder]]:
+    """Gives the packages that one of *packages* needs, directly or through others."""
+    named = {name: folder for folder in packages if folder.name for name in folder.known_as}
+
+    def needed(package: Folder) -> list[Folder]:
+        found, seen = [package], {package}
+        for each in found:
+            more = {named[name] for name in each.needs if name in named} - seen
+            found += sorted(more, key=lambda folder: folder.name)
+            seen |= more
+        return found[1:]
+
+    return needed
+
+
+def _qualified(**names: list[Any]) -> set[str]:
+    return {f"{kind} {name.lower().replace('_', '-')}" for kind in names for name in _strings(names[kind])}
 
 
 def _expand(folder: Folder, parts: list[str]) -> Iterator[Folder]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from conductor_md.verify.makefile import makefile
 from conductor_md.verify.nonfixing import ruff_config, ruff_flags
-from conductor_md.verify.packages import MAX_FOLDERS, Folder, find_packages
+from conductor_md.verify.packages import MAX_FOLDERS, Folder, find_packages, needed_by
 from conductor_md.verify.scripts import Follower, in_folder, installed, manager, scripts_of
 
 _INTRO = """---
@@ -34,6 +34,11 @@ _TARGETS = {
     "types": ("typecheck", "type-check", "mypy"),
     "tests": ("test", "tests", "check"),
 }
+_LOCKS = {
+    "node": ("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),
+    "python": ("uv.lock",),
+    "rust": ("Cargo.lock",),
+}
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _TAKES_A_TEST = re.compile(r"\b(jest|vitest|mocha|ava|playwright test|bun test|node --test)\b[^&|;()]*$")
 
@@ -55,7 +60,11 @@ def proposed_checks(root: Path) -> str:
     columns = ["Check", "Command", "One test", "Paths", *["Except"] * any(row.excepted for row in rows)]
     lines = [f"| {' | '.join(columns)} |", "|---" * len(columns) + "|"]
     for row in rows:
-        cells = [row.check, *map(_code, row[1:4]), ", ".join(map(_code, row.excepted))]
+        cells = [
+            row.check,
+            *map(_code, row[1:3]),
+            *(", ".join(map(_code, globs)) for globs in (row.paths.split(", "), row.excepted)),
+        ]
         lines.append(f"| {' | '.join(cells[: len(columns)])} |")
     return _INTRO + "\n".join(lines) + "\n"
 
@@ -63,6 +72,7 @@ def proposed_checks(root: Path) -> str:
 def proposals(root: Path) -> list[Proposal]:
     """The checks of the root, then of each package. A change in a package is left to that package's row."""
     packages = find_packages(root)
+    needed = needed_by(packages)
     rows: dict[Folder, list[Proposal]] = {}
     done: set[tuple[Folder, str, str]] = set()
 
@@ -87,11 +97,23 @@ def proposals(root: Path) -> list[Proposal]:
                 excepted=tuple(f"{p.name}/**" for p in _outermost(checked(folder, kind)(row.check)))
             )
             if folder.name:
-                row = row._replace(
-                    command=in_folder(folder.name, row.command), one_test="", paths=f"{folder.name}/**"
-                )
+                # A change to what it builds on can break its types and tests, but not its lint.
+                inputs = [f"{each.name}/**" for each in needed(folder)] + _locks_above(folder)
+                paths = ", ".join([f"{folder.name}/**", *inputs * (row.check != "lint")])
+                row = row._replace(command=in_folder(folder.name, row.command), one_test="", paths=paths)
             own.append(row)
     return [row for folder in packages for row in rows[folder]]
+
+
+def _locks_above(folder: Folder) -> list[str]:
+    """The lockfiles of the workspaces that *folder* is a member of."""
+    return [
+        f"/{above.name}/{name}".replace("//", "/")
+        for above in folder.upwards()
+        for kind, names in _LOCKS.items()
+        for name in names
+        if above.has(name) and folder in above.members(kind)
+    ]
 
 
 def _python(folder: Folder, checked: Checked, _anything: Checked) -> Iterator[Proposal]:
