@@ -70,7 +70,7 @@ def isolate(work: Path) -> None:
         del os.environ[name]
     path = [str(user / "bin"), *(folder for folder in os.get_exec_path() if Path(folder) != ours)]
     os.environ["PATH"] = os.pathsep.join(path)
-    # Named as in a real home: checks run under the cache, and Express serves no file from a hidden folder.
+    # Named as in a real home, since Express serves no file from below a hidden folder.
     os.environ |= {"XDG_STATE_HOME": str(user / ".local/state"), "XDG_CACHE_HOME": str(user / ".cache")}
 
 
@@ -175,7 +175,7 @@ class Chat:
             self.changed |= {path for path, *_ in before ^ stamps(self.root)}
             if reply.get("decision") != "block":
                 return
-            asked = re.search(r"Run (`.*`) from the project's root", reply["reason"])
+            asked = re.search(r"run (`.*`) from the project's root", reply["reason"])
             for command in re.findall(r"`(.+?)`", asked[1] if asked else ""):
                 self.act({"run": command})
 

@@ -27,10 +27,10 @@ def agent(chat):
 
 @pytest.fixture
 def slow(chat):
-    """Its tests outlast the stop hook's patience, unless the agent runs them."""
-    script = SCRIPT["test.sh"].replace("echo 1", '[ -z "$CONDUCTOR_COPY" ] || sleep 30; echo 1')
+    """Its tests outlast the stop hook's patience."""
+    script = SCRIPT["test.sh"].replace("echo 1", "[ -e ~/quick ] || sleep 3; echo 1")
     agent = at_work(chat, "tests | sh test.sh", files=SCRIPT | {"test.sh": script})
-    chat.repo.write(CHECKS, "---\nstop-seconds: 3\n---\n" + chat.repo.read(CHECKS))
+    chat.repo.write(CHECKS, "---\nstop-seconds: 2\n---\n" + chat.repo.read(CHECKS))
     agent.edit("app.py", "x = 2\n")
     return agent
 
@@ -88,6 +88,25 @@ def test_a_slow_check_is_left_to_the_agent_once_and_never_waited_for_again(slow)
     slow.edit("app.py", "x = 3\n")
     assert "run `sh test.sh`" in slow.stop("DONE")["reason"]
     assert len(noted()) == 2
+
+
+def test_a_check_that_has_become_quick_is_waited_for_again(slow):
+    slow.stop("DONE")
+    (Path.home() / "quick").touch()
+    slow.run("sh test.sh")
+    slow.repo.write(CHECKS, slow.repo.read(CHECKS).replace("stop-seconds: 2", "stop-seconds: 60"))
+    slow.edit("app.py", "x = 3\n")
+    assert (slow.stop("DONE", stop_hook_active=True), slow.ending) == ({}, "DONE")
+
+
+def test_a_slow_check_that_failed_for_the_agent_is_told_and_then_compared(slow):
+    slow.edit("app.py", "BROKEN = 1\n")
+    slow.run("sh test.sh")
+    assert "failed when the agent ran it" in slow.stop("I changed x.")["systemMessage"]
+    slow.say("finish it")
+    assert "run `conductor verify`" in slow.stop("DONE")["reason"]
+    slow.repo.run("verify")
+    assert "tests: failed" in slow.stop("DONE", stop_hook_active=True)["systemMessage"]
 
 
 def test_a_subset_is_reported_as_one(slow):

@@ -13,6 +13,7 @@ import pytest
 from verifying import CHECKS, begin, outcomes, set_checks
 
 from conductor_md import Conductor
+from conductor_md.verify import stage
 from conductor_md.verify.stage import drop_stages, slot_of
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the checks are shell scripts")
@@ -130,8 +131,18 @@ def test_no_secrets_file_stays_in_the_copy_and_the_copy_expires(repo):
 
 def test_where_the_cache_cannot_be_written_the_copy_is_a_temporary_one(repo, monkeypatch):
     conductor = with_check(repo, "pwd > ~/place; echo wrecked > app.py")
-    monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
+    monkeypatch.setenv("CONDUCTOR_CACHE_DIR", os.devnull)
     repo.write("app.py", "x = 1\n")
     assert (conductor.verify().status, repo.read("app.py")) == ("DONE", "x = 1\n")
     gc.collect()
     assert not Path((Path.home() / "place").read_text().strip()).exists()
+
+
+def test_the_copy_is_not_below_a_hidden_folder_and_is_private(repo, monkeypatch, tmp_path):
+    monkeypatch.delenv("CONDUCTOR_CACHE_DIR")
+    monkeypatch.setattr(stage, "TEMPORARY", tmp_path)
+    conductor = with_check(repo, 'case "$(pwd -P)" in */.*) exit 1;; esac')
+    assert conductor.verify(checks="tests").status == "DONE"
+    assert (tmp_path / f"conductor-md-{os.getuid()}").stat().st_mode & 0o777 == 0o700
+    repo.run("uninstall", "--yes")
+    assert list(tmp_path.glob("conductor-md-*/*")) == []

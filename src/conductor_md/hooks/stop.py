@@ -12,7 +12,7 @@ from conductor_md.project.wording import command_name
 from conductor_md.session.state import Task
 from conductor_md.tasks.chat import Chat
 from conductor_md.tasks.checkpoints import close_spans
-from conductor_md.tasks.evidence import drop_expired
+from conductor_md.tasks.evidence import FAILED_FOR_THE_AGENT, drop_expired
 from conductor_md.tasks.finish import Outcome, end_turn
 from conductor_md.tasks.status import Claim, claim_in_chat, summary_of
 from conductor_md.usage.meter import meter
@@ -92,6 +92,8 @@ def _to_run(verdict: Verdict, told: set[str]) -> list[str]:
         if result.outcome == "skipped" or is_missing:
             counts = result in verdict.results and result.command and not result.command.startswith(PROMPTFOO)
             commands.append(result.command if counts else f"{command_name()} verify")
+        elif result.summary == FAILED_FOR_THE_AGENT:
+            commands.append(f"{command_name()} verify")
     return list(dict.fromkeys(commands))
 
 
@@ -100,7 +102,7 @@ def _reply(
 ) -> Reply:
     verdict = outcome.verdict
     reasons = verdict.reasons if verdict and outcome.status == "FAILED" else outcome.reasons
-    facts = {"id": outcome.request or "", "reason": "; ".join(reasons)[:MESSAGE_CHARS]}
+    facts = {"id": outcome.request or "", "reason": chat.respelt("; ".join(reasons))[:MESSAGE_CHARS]}
     if (
         claim
         and verdict
@@ -118,7 +120,8 @@ def _reply(
         is_news = set(outcome.reasons) - told - waived
         return Reply(warning=chat("unconfirmed", status=outcome.status, **facts)) if is_news else Reply()
     if outcome.status not in ("FAILED", "BLOCKED"):
-        return Reply()
+        is_red = verdict and any(result.summary == FAILED_FOR_THE_AGENT for result in verdict.results)
+        return Reply(warning=chat("checks failed", **facts) if is_red and not claim else "")
     # Without a status nothing was finished, so there is no claim to send back.
     if claim and outcome.status == "FAILED" and not is_retry:
         is_handed_on = outcome.role and outcome.role not in task.roles[:1]

@@ -52,7 +52,7 @@ def end(workspace: Workspace, call: Call) -> None:
 
 def _record_run(workspace: Workspace, task: Task, call: Call, notes: dict[str, Any]) -> None:
     """The run counts for the files as they are now, if they were like this all through it."""
-    snapshots = workspace.snapshots
+    snapshots, seconds = workspace.snapshots, round(time.time() - notes["at"], 2)
     tree, journal = snapshots.take(), Journal(snapshots)
     if touched := set(snapshots.touched_since(notes["at"])):
         edits = ((record.kind, edit) for record in journal.of(task.id) for edit in record.edits)
@@ -62,5 +62,5 @@ def _record_run(workspace: Workspace, task: Task, call: Call, notes: dict[str, A
             return
     for name, command, whole in notes["checks"]:
         data = {"task": task.id, "name": name, "command": command, "ran": call.command[:SHOWN_CHARS]}
-        data |= {"whole": whole, "passed": call.exit_code == 0, "tree": tree}
+        data |= {"whole": whole, "passed": call.exit_code == 0, "seconds": seconds, "tree": tree}
         workspace.log.of(task.session).append("check_ran", data)

@@ -136,7 +136,8 @@ def deactivate(project: Project, removal: Removal, *, purge: bool) -> None:
     """Carry out *removal*. With *purge*, `.conductor/` and the submodule's environment go too."""
     remove_leftovers(project, host_files.folders(project))
     removal.draft.apply(removal.keep_folders)
-    remove_tree(slot_of(project))
+    with suppress(OSError):
+        remove_tree(slot_of(project))
     if purge and project.home.is_dir() and not project.home.is_symlink():
         remove_tree(project.home)
     git = None if (project.root / LAUNCHER).exists() else project.common_git_dir  # a kept launcher needs it

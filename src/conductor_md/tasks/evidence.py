@@ -25,6 +25,7 @@ from conductor_md.workspace import Workspace
 
 RUNS_REMEMBERED = 30
 BY_THE_AGENT = "run by the agent"
+FAILED_FOR_THE_AGENT = "it failed when the agent ran it; `conductor verify` tells whether that is new"
 
 
 def verify(
@@ -56,14 +57,7 @@ def verify(
 def verify_turn(workspace: Workspace, task: Task, work: Work, *, claimed: bool) -> Verdict:
     """Check *work* while the user waits. Only a claim is worth the slow checks, or a second try."""
     seconds = workspace.check_policy.stop_seconds
-    runs = [
-        r
-        for e in workspace.log.across("verified", last=RUNS_REMEMBERED)
-        for r in e.data["results"]
-        if r["log"]
-    ]
-    slow = {r["command"]: r["outcome"] == "skipped" or r["seconds"] > seconds for r in runs}
-    limit = Limit(seconds, {command for command in slow if slow[command]})
+    limit = Limit(seconds, _too_slow(workspace, seconds))
     known = _known(workspace, task, work.tree)
     known = [result for result in known if result.passes or not claimed or result.command in limit.too_slow]
     bench = _bench(workspace, task, work, known, limit)
@@ -116,7 +110,7 @@ def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, u
         doubts += map(str, check_problems(workspace))
     if task is None:
         return Evidence(work.tree, work.changed, results, doubts=doubts)
-    results = [_with_subset(workspace, task, work.tree, result) for result in results]
+    results = [_with_agents_run(workspace, task, work.tree, result) for result in results]
     for name in (policy.FILE, promptfoo.ASSERTIONS_FILE):
         if f".conductor/{name}" in work.changed:
             doubts.append(f".conductor/{name} changed during the task")
@@ -193,11 +187,26 @@ def _known(workspace: Workspace, task: Task | None, tree: str) -> list[Result]:
     return [result for result in latest.values() if result]
 
 
-def _with_subset(workspace: Workspace, task: Task, tree: str, result: Result) -> Result:
-    """A check that has not run says so if the agent ran a part of it."""
-    if result.outcome in ("skipped", "untrusted"):
-        for data in reversed(_events(workspace, task, "check_ran")):
-            if (data["tree"], data["command"], data["passed"]) == (tree, result.command, True):
-                parts = [f"the agent ran only a subset, `{data['ran']}`", result.summary]
-                return result._replace(summary="; ".join(filter(None, parts)))
-    return result
+def _with_agents_run(workspace: Workspace, task: Task, tree: str, result: Result) -> Result:
+    """A check that Conductor has not run says so if the agent's run of it failed, or was a subset."""
+    if result.outcome not in ("skipped", "untrusted"):
+        return result
+    runs = [
+        data
+        for data in _events(workspace, task, "check_ran")
+        if (data["tree"], data["command"]) == (tree, result.command)
+    ]
+    if any(data["whole"] for data in runs) and result.summary:  # else it waits behind another check
+        return result._replace(outcome="unverified", summary=FAILED_FOR_THE_AGENT)
+    subsets = [f"the agent ran only a subset, `{data['ran']}`" for data in runs if data["passed"]]
+    return result._replace(summary="; ".join(filter(None, [*subsets[-1:], result.summary])))
+
+
+def _too_slow(workspace: Workspace, seconds: float) -> set[str]:
+    """The commands whose latest run, by Conductor or by the agent, did not fit into *seconds*."""
+    took = {}
+    for event in workspace.log.across("verified", "check_ran", last=RUNS_REMEMBERED):
+        for run in event.data.get("results", [event.data]):
+            if run.get("log") or run.get("whole"):
+                took[run["command"]] = run.get("outcome") == "skipped" or run["seconds"] > seconds
+    return {command for command, too_long in took.items() if too_long}

@@ -18,7 +18,7 @@ from conductor_md.verify.git import user_environment
 MAX_LOG_BYTES = 50_000_000
 _MARK = "CONDUCTOR_CHECK"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_TELLING = re.compile(r"error|fail|panic|assert|^E  ", re.I)
+_TELLING = re.compile(r"^(?!\s*(?:[✔✓√]|at ))(?:.*(?:error|fail|panic|assert)|E  )", re.I)
 
 
 class Ended(NamedTuple):

@@ -22,11 +22,13 @@ from conductor_md.verify.policy import CheckPolicy
 from conductor_md.verify.restore import put, remove
 from conductor_md.verify.snapshots import Snapshots
 
+#: Unlike /tmp, it is on a disk and outlasts a restart.
+TEMPORARY = Path("/var/tmp")
 _MOUNT = 'mount --rbind "$1" "$2" && shift 2 && exec "$@"'
 
 
 class Stage:
-    """Kept in the user's cache, one for each project, and used by one check at a time."""
+    """One is kept for each project, and used by one check at a time."""
 
     def __init__(self, project: Project, policy: CheckPolicy, snapshots: Snapshots) -> None:
         self._project, self._policy, self._snapshots = project, policy, snapshots
@@ -120,7 +122,8 @@ class Stage:
     @cached_property
     def _slot(self) -> Path:
         try:
-            (slot := slot_of(self._project)).mkdir(0o700, parents=True, exist_ok=True)
+            _copies().mkdir(0o700, parents=True, exist_ok=True)
+            slot = slot_of(self._project)  # asked after that, since anyone may make a folder in /var/tmp
             write_atomically(slot / "project", bytes(self._project.root))
         except OSError:  # an agent's sandbox lets it write only to the project and to temporary folders
             weakref.finalize(self, (stack := ExitStack()).close)
@@ -162,18 +165,28 @@ class Stage:
 
 def slot_of(project: Project) -> Path:
     """The folder that holds the project's copy."""
-    return user_dir("cache").resolve() / "copies" / short_key(project.root)
+    return _copies() / short_key(project.root)
 
 
 def drop_stages(keep_days: float) -> None:
-    """Remove the copies of projects that are gone or no longer set up, and those not used for *keep_days*."""
-    for note in (user_dir("cache") / "copies").glob("*/project"):
-        with suppress(OSError):  # another process may be at it
-            idle = time.time() - note.stat().st_mtime
-            is_set_up = Path(os.fsdecode(note.read_bytes()), ".conductor").is_dir()
-            if idle > (keep_days if is_set_up else 1) * 86400:
+    """Remove the copies of projects that are gone, and those not used for *keep_days*."""
+    with suppress(OSError):  # another process may be at it
+        for note in _copies().glob("*/project"):
+            is_there = os.path.isdir(note.read_bytes())
+            if not is_there or time.time() - note.stat().st_mtime > keep_days * 86400:
                 remove_tree(note.with_name("copy"))
                 remove_tree(note.parent)
+
+
+def _copies() -> Path:
+    """Not below a hidden folder such as ~/.cache: web frameworks serve no file from there, so tests fail."""
+    cache = Path(os.environ.get("CONDUCTOR_CACHE_DIR") or user_dir("cache")).resolve()
+    if sys.platform == "win32" or not any(part.startswith(".") for part in cache.parts):
+        return cache / "copies"
+    folder = TEMPORARY.resolve() / f"conductor-md-{os.getuid()}"
+    if os.path.lexists(folder) and (folder.is_symlink() or folder.stat().st_uid != os.getuid()):
+        raise PermissionError(f"{folder} is someone else's")
+    return folder
 
 
 def _output(words: Sequence[str], cwd: Path) -> str:

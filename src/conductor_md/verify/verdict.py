@@ -10,7 +10,7 @@ from conductor_md.session.state import Ending, Grant
 Outcome = Literal[
     "passed", "old", "failed", "timeout", "waived", "error", "missing", "untrusted", "unverified", "skipped"
 ]  # fmt: skip
-FINDINGS_SHOWN = 5
+FINDINGS_SHOWN = 3
 NOT_RUN = "not run yet: "
 _COUNT = re.compile(r"\b[1-9]\d* fail|\bfail [1-9]")
 
