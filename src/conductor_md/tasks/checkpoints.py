@@ -17,10 +17,12 @@ from conductor_md.verify.git import SnapshotError
 from conductor_md.verify.journal import Journal, Record, Span
 from conductor_md.verify.last_copies import survey
 from conductor_md.verify.snapshots import Moment, is_under
-from conductor_md.verify.spans import edits_in
+from conductor_md.verify.spans import edits_in, written_at
 from conductor_md.workspace import Workspace
 
 EVENTS_READ = 500
+# A tool that was never seen to end may have been refused. What is written later than this may be the user's.
+TOOL_SECONDS = 10
 
 
 def checkpoint(workspace: Workspace, task_id: str, *, watched: bool = False) -> Moment | None:
@@ -89,7 +91,13 @@ def tool_begins(workspace: Workspace, task: Task, key: str, files: Iterable[str]
             with suppress(SnapshotError):
                 now = now or snapshots.moment()
             if now and now.tree:
-                journal.open(Span(key, task.id, workspace.log.session, "command", now, dict.fromkeys(files)))
+                named = dict.fromkeys(files)
+                journal.open(Span(key, task.id, workspace.log.session, "command", now, named))
+                # One of them may be younger than the checkpoint, and about to be moved.
+                unheld = snapshots.ignored(now.tree) | snapshots.not_copied()
+                at_risk = (p for p in named if is_under(p, unheld) and os.path.isfile(workspace.root / p))
+                if first_lines := survey(workspace.root, at_risk, workspace.check_policy.ignore):
+                    journal.begin(task.id, first_lines)
             else:
                 journal.add(Record(task.id, "blind", "", time.time(), ()))
 
@@ -122,15 +130,21 @@ def records_of(workspace: Workspace, ending: list[Span], now: Moment, *, seen: b
     known, spans = journal.since(ending[-1].start.at) if ending else [], journal.spans()
     for span in ending:
         edits = edits_in(workspace.snapshots, span, now, [*known, *found], spans)
-        if span.kind == "command" and not seen:
-            edits = [e._replace(sure=e.sure and is_under(e.path, set(span.named))) for e in edits]
+        if span.kind != "unwatched" and not seen:
+            edits = [e._replace(sure=e.sure and _is_the_tools(workspace, span, e.path)) for e in edits]
         if span.kind == "unwatched":
             theirs = _announced_by_others(workspace, span)
             edits = [e._replace(sure=e.sure and e.path not in theirs) for e in edits]
         # Nobody saw when an unwatched task's branch was left, so the task belongs where it began.
-        branch = span.start.branch if span.kind == "unwatched" or not seen else now.branch
-        found.append(Record(span.task, span.kind, branch, now.at, edits))
+        where = span.start if span.kind == "unwatched" or not seen else now
+        found.append(Record(span.task, span.kind, where.branch, now.at, edits, where.commit))
     return found
+
+
+def _is_the_tools(workspace: Workspace, span: Span, path: str) -> bool:
+    """Whether a tool whose end nobody saw made the change to *path*, and not somebody after it."""
+    is_prompt = written_at(workspace.snapshots, path) < span.start.at + TOOL_SECONDS
+    return is_prompt and is_under(path, set(span.named))
 
 
 def _announced_by_others(workspace: Workspace, span: Span) -> set[str]:

@@ -13,7 +13,7 @@ from conductor_md.tasks.checkpoints import checkpoint_of
 from conductor_md.verify import last_copies
 from conductor_md.verify.diff import Diff
 from conductor_md.verify.edits import ConflictError, Edit, by_path, without
-from conductor_md.verify.git import Change, Entry, is_file
+from conductor_md.verify.git import Change, Entry, SnapshotError, is_file
 from conductor_md.verify.journal import Journal, Record
 from conductor_md.verify.restore import is_obstructed, restore
 from conductor_md.verify.snapshots import Moment, Snapshots
@@ -26,7 +26,7 @@ NOT_SURELY = "the change may be someone else's"
 class Rollback(NamedTuple):
     """What a rollback does, or would do, to get from the snapshot `tree` to the snapshot `target`.
 
-    `kept` are files that the task changed and that stay as they are, each for its entry in `reasons`.
+    `kept` are files in which some or all of the task's edits stay, each for its entry in `reasons`.
     """
 
     task: str
@@ -41,7 +41,7 @@ class Rollback(NamedTuple):
 
     @property
     def could_overwrite(self) -> bool:
-        return EDITED_SINCE in self.reasons or NOT_SURELY in self.reasons
+        return any(reason.endswith((EDITED_SINCE, NOT_SURELY)) for reason in self.reasons)
 
 
 def plan_rollback(workspace: Workspace, id: str | None, undo: bool, overwrite: bool = False) -> Rollback:
@@ -58,17 +58,18 @@ def plan_rollback(workspace: Workspace, id: str | None, undo: bool, overwrite: b
         raise ConductorError(
             f"task {task.id} worked on {where}, whose files do not belong here; switch back first"
         )
-    changes, kept = [], {}
-    for path, present in snapshots.entries(now.tree, edits).items():
-        wanted, reason = _wanted(snapshots, present, edits[path], overwrite)
+    changes, kept, present = [], {}, snapshots.entries(now.tree, edits)
+    for path, entry in present.items():
+        wanted, reason = _wanted(snapshots, entry, edits[path], overwrite)
         if reason:
-            kept[path] = reason
-        if wanted != present:
-            changes.append(Change(path, present, wanted))
+            kept[path] = reason if wanted == entry else f"in part, as {reason}"
+        if wanted != entry:
+            changes.append(Change(path, entry, wanted))
+    surveyed = set() if undo else Journal(snapshots).first_lines(task.id)
     kept |= {change.path: "there is no copy of it" for change in changes if not change.copied}
     changes = [change for change in changes if change.copied]
-    while more := dict(_in_the_way(workspace.root, changes)) or (
-        {} if undo else dict(_last_copies(workspace, task, edits, changes, kept, now.tree))
+    while more := dict(_in_the_way(workspace.root, changes)) or dict(
+        _last_copies(workspace, surveyed, edits, changes, {path: present[path] for path in kept}, now.tree)
     ):
         kept |= more
         changes = [change for change in changes if change.path not in more]
@@ -99,7 +100,7 @@ def rollback(workspace: Workspace, plan: Rollback) -> None:
         # Recorded first, so that a rollback which is cut short can be undone too.
         data = {"task": task.id, "undo": plan.undo, "tree": plan.tree, "target": plan.target}
         data |= {"restored": len(plan.restored), "removed": len(plan.removed), "branch": now.branch}
-        data["continues"] = _was_cut_short(workspace, task, plan.undo)
+        data["continues"] = _was_cut_short(workspace, task, plan.undo, now)
         write_atomically(marker, snapshots.keep(plan.target))
         workspace.log.of(task.session).append("rolled_back", data)
         # A task that is under way beside this one has not made these edits.
@@ -144,13 +145,27 @@ def _own_edits(workspace: Workspace, task: Task, now: Moment) -> tuple[dict[str,
     tasks = [task, *(each for each in map(workspace.task, sorted(later)) if each.at > task.at)]
     records = history(workspace, [sub for each in tasks for sub in with_subtasks(workspace, each)], now)
     branch = next((record.branch for record in reversed(records) if record.branch), taken.get("branch", ""))
+    if branch == now.branch:
+        records = [_carried(workspace.snapshots, record, now) for record in records]
     return edits_of(workspace, records, now.tree), branch
 
 
-def _last_rollback(workspace: Workspace, task: Task, _now: Moment) -> tuple[dict[str, list[Edit]], str]:
+def _carried(snapshots: Snapshots, record: Record, now: Moment) -> Record:
+    """*record* less its edits to files of which another branch has its own version."""
+    if not (record.commit and now.commit) or record.branch == now.branch:
+        return record
+    options = ("--format=", "--name-only", "-z", "--no-renames", "--relative", "--no-show-signature")
+    try:
+        theirs = set(snapshots.ask("log", *options, f"{now.commit}..{record.commit}", "--").split("\0"))
+    except SnapshotError:  # that branch is long gone
+        return record._replace(edits=())
+    return record._replace(edits=[edit for edit in record.edits if edit.path not in theirs])
+
+
+def _last_rollback(workspace: Workspace, task: Task, now: Moment) -> tuple[dict[str, list[Edit]], str]:
     """The edits of the last rollback, however many tries it took, and the branch they are on."""
     events = _rollbacks(workspace, task)
-    if _was_cut_short(workspace, task, undo=True):  # an undo goes on, and is not itself undone
+    if _was_cut_short(workspace, task, True, now):  # an undo goes on, and is not itself undone
         events = events[len(_tries(events)) :]
     changes = (workspace.snapshots.between(data["tree"], data["target"]) for data in reversed(_tries(events)))
     return by_path(Edit(*change) for each in changes for change in each), events[0].get("branch", "")
@@ -166,11 +181,10 @@ def _tries(rollbacks: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:
     return rollbacks[: len(list(takewhile(lambda data: data.get("continues"), rollbacks))) + 1]
 
 
-def _was_cut_short(workspace: Workspace, task: Task, undo: bool) -> bool:
-    marker, last = _marker(workspace.snapshots, task), _rollbacks(workspace, task)[:1]
-    return marker.exists() and [(data["undo"], data["target"]) for data in last] == [
-        (undo, marker.read_text())
-    ]
+def _was_cut_short(workspace: Workspace, task: Task, undo: bool, now: Moment) -> bool:
+    marker = _marker(workspace.snapshots, task)
+    last = [(data["undo"], data["target"], data.get("branch")) for data in _rollbacks(workspace, task)[:1]]
+    return marker.exists() and last == [(undo, marker.read_text(), now.branch)]
 
 
 def _marker(snapshots: Snapshots, task: Task) -> Path:
@@ -184,9 +198,9 @@ def _wanted(
     """What a file should become, and the reason if it has to stay."""
     try:
         wanted = without(snapshots, present, [edit for edit in edits if edit.sure or overwrite])
-    except ConflictError:
-        return (edits[0].old, "") if overwrite else (present, EDITED_SINCE)
-    is_left = wanted == present != edits[0].old and not all(edit.sure for edit in edits)
+    except ConflictError as conflict:
+        return (edits[0].old, "") if overwrite else (conflict.reached, EDITED_SINCE)
+    is_left = wanted != edits[0].old and not all(edit.sure for edit in edits)
     return wanted, NOT_SURELY * is_left
 
 
@@ -199,29 +213,35 @@ def _in_the_way(root: Path, changes: Sequence[Change]) -> Iterator[tuple[str, st
 
 def _last_copies(
     workspace: Workspace,
-    task: Task,
+    surveyed: Collection[tuple[str, int]],
     edits: dict[str, list[Edit]],
     changes: Sequence[Change],
-    kept: Collection[str],
+    kept: dict[str, Entry | None],
     tree: str,
 ) -> Iterator[tuple[str, str]]:
     """The *changes* that would wipe out what may be the only copy of a file that does not come back."""
-    snapshots, root = workspace.snapshots, workspace.root
-    surveyed = Journal(snapshots).first_lines(task.id)
-    lost = {path: mark for path, mark in surveyed.items() if last_copies.mark_of(root / path) != mark}
-    read = Diff(snapshots, tree, tree).content
+    read = Diff(workspace.snapshots, tree, tree).content
 
     def text(entry: Entry | None) -> str:
         return read(entry).decode(errors="replace") if entry and is_file(entry) else ""
 
-    for path in kept:
-        if any(edit.old and not edit.new for edit in edits[path]):
-            lost.setdefault(path, last_copies.first_mark(text(edits[path][0].old)))
+    def mark(entry: Entry | None) -> int:
+        return last_copies.first_mark(text(entry))
+
+    moved_in = ((edit.path, mark(edit.new)) for each in edits.values() for edit in each if edit.moved_in)
+    lost = {
+        (p, first) for p, first in (*surveyed, *moved_in) if last_copies.mark_of(workspace.root / p) != first
+    }
+    for path, entry in (kept | {c.path: c.new for c in changes if c.path in kept}).items():
+        gone = {mark(edit.old) for edit in edits[path] if edit.old} - set(last_copies.marks(text(entry)))
+        lost |= {(path, first) for first in gone}
     for path, present, wanted in (change for change in changes if change.old):
         if any(edit.moved_in for edit in edits[path]):
             yield path, "it was moved here, and may be the only copy"
         elif lost:
             going = set(last_copies.marks(text(present))) - set(last_copies.marks(text(wanted)))
             name = None if wanted else PurePosixPath(path).name
-            for source in (p for p, mark in lost.items() if mark in going or PurePosixPath(p).name == name):
-                yield path, f"it may be the only copy of {source}"
+            for source, first in sorted(lost):
+                is_namesake = PurePosixPath(source).name == name and not (workspace.root / source).exists()
+                if source != path and (first in going or is_namesake):
+                    yield path, f"it may be the only copy of {source}"

@@ -23,7 +23,10 @@ class Edit(NamedTuple):
 
 
 class ConflictError(Exception):
-    """A later change to the file cannot be told from the edit."""
+    """A later change cannot be told from an edit. `reached` is the file without the edits after that one."""
+
+    def __init__(self, reached: Entry | None) -> None:
+        self.reached = reached
 
 
 def by_path(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
@@ -50,12 +53,12 @@ def without(snapshots: Snapshots, present: Entry | None, edits: Sequence[Edit]) 
 def _merged(snapshots: Snapshots, present: Entry | None, edit: Edit) -> Entry:
     sides = present, edit.new, edit.old
     if not (present and edit.new and edit.old and all(map(is_file, sides))):
-        raise ConflictError
+        raise ConflictError(present)
     with snapshots.scratch_file() as ours, snapshots.scratch_file() as base, snapshots.scratch_file() as old:
         try:
             for file, entry in ((ours, present), (base, edit.new), (old, edit.old)):
                 file.write_bytes(snapshots.content(entry))
             text = snapshots.run("merge-file", "--stdout", str(ours), str(base), str(old))
         except SnapshotError:
-            raise ConflictError from None
+            raise ConflictError(present) from None
     return Entry(edit.old.mode if present.mode == edit.new.mode else present.mode, snapshots.store(text))

@@ -37,13 +37,14 @@ class Span(NamedTuple):
 
 
 class Record(NamedTuple):
-    """A closed span, which ended on `branch` at the time `at`."""
+    """A closed span, which ended on `branch`, at its `commit`, at the time `at`."""
 
     task: str
     kind: Kind
     branch: str
     at: float
     edits: Sequence[Edit]
+    commit: str = ""
 
 
 class Journal:
@@ -51,18 +52,14 @@ class Journal:
         self._folder = snapshots.folder
 
     def begin(self, task: str, first_lines: dict[str, int]) -> None:
-        """Start the file of *task*, with what `last_copies.survey` found."""
+        """Start the file of *task*, or go on with it, with what `last_copies.survey` found."""
         self._append(task, {"first_lines": first_lines})
 
     def has(self, task: str) -> bool:
         return self._path(task).exists()
 
-    def first_lines(self, task: str) -> dict[str, int]:
-        return {
-            path: mark
-            for line in _lines(self._path(task))
-            for path, mark in line.get("first_lines", {}).items()
-        }
+    def first_lines(self, task: str) -> set[tuple[str, int]]:
+        return {pair for line in _lines(self._path(task)) for pair in line.get("first_lines", {}).items()}
 
     def open(self, span: Span) -> None:
         """An event that fires twice opens one span."""
@@ -116,7 +113,7 @@ def _lines(path: Path) -> Iterator[dict[str, Any]]:
 
 def _records(path: Path) -> list[Record]:
     stored = (line["record"] for line in _lines(path) if "record" in line)
-    return [Record._make([*record[:-1], list(map(_edit, record[-1]))]) for record in stored]
+    return [Record._make([*record[:4], list(map(_edit, record[4])), *record[5:]]) for record in stored]
 
 
 def _edit(stored: Sequence[Any]) -> Edit:

@@ -35,14 +35,15 @@ def edits_in(
         rivals = by_path(_unwatched_since(snapshots, span, now, records, spans))
     if span.kind != "write":
         arrived = by_path(_arrived(snapshots, span.start, now))
-    running = (
+    running = [
         other for other in spans if other.task != span.task and other.start.at > now.at - ABANDONED_SECONDS
-    )
+    ]
     busy = {path for other in running for path in other.named} - span.named.keys()
+    contested = _contested(span, found, records, running)
     held = {change.old.blob for change in found if change.old}
     edits = []
     for path, old, new in (change for change in found if change.path not in busy):
-        moved_in = bool(new and new.blob not in held and _is_older(snapshots, path, at))
+        moved_in = bool(new and new.blob not in held and 0 < written_at(snapshots, path) < at)
         own = sure = new
         try:
             own = without(snapshots, new, [*arrived.get(path, ()), *others.get(path, ())])
@@ -52,10 +53,10 @@ def edits_in(
                     if own.mode == git.NOT_COPIED
                     else own._replace(blob=snapshots.store(snapshots.content(own)))
                 )
-            sure = without(snapshots, own, rivals.get(path, ()))
+            sure = old if path in contested else without(snapshots, own, rivals.get(path, ()))
         except ConflictError:
             sure = old
-        edits += [Edit(path, old, sure, at, True, moved_in), Edit(path, sure, own, at, False)]
+        edits += [Edit(path, old, sure, at, True, moved_in), Edit(path, sure, own, at, False, moved_in)]
     return [edit for edit in edits if edit.old != edit.new]
 
 
@@ -63,6 +64,17 @@ def visible(snapshots: Snapshots, edits: Collection[Edit], tree: str) -> list[Ed
     """*edits* less those to files that git ignores in the snapshot *tree*."""
     ignored = snapshots.ignored(tree) | {".git"}
     return [edit for edit in edits if not is_under(edit.path, ignored)]
+
+
+def _contested(
+    span: Span, found: Sequence[Change], records: Sequence[Record], running: Sequence[Span]
+) -> set[str]:
+    """The files that the command *span* does not name, and that one beside it may as well have changed."""
+    unnamed = {change.path for change in found if span.kind == "command"} - span.named.keys()
+    if any(other.kind == "command" for other in running):
+        return unnamed
+    beside = (r for r in records if r.kind == "command" and r.task != span.task and r.at >= span.start.at)
+    return unnamed & {edit.path for record in beside for edit in record.edits if not edit.sure}
 
 
 def _unwatched_since(
@@ -97,8 +109,9 @@ def _arrived(snapshots: Snapshots, start: Moment, now: Moment) -> Iterator[Edit]
             yield from (Edit(*change) for change in git.changes_in(os.fsencode(output)))
 
 
-def _is_older(snapshots: Snapshots, path: str, moment: float) -> bool:
+def written_at(snapshots: Snapshots, path: str) -> float:
+    """0 for a file that is gone."""
     try:
-        return (snapshots.root / path).lstat().st_mtime < moment
+        return (snapshots.root / path).lstat().st_mtime
     except OSError:
-        return False
+        return 0
