@@ -3,8 +3,12 @@
 The test keeps its own account of who wrote what, and reads nothing of Conductor's journal. Every line that
 anyone writes is unique. A *cell* is a file, or one person's line of the shared file.
 
-No hook can tell who made these changes, so nobody makes them here: the user's during an agent's command,
-and anyone's to a file that a running tool names, unless they are made by a tool that names it too.
+Hooks cannot see the following, so it does not happen here:
+
+- The user edits a file during an agent's command.
+- Someone changes a file that a running tool names, except by a whole call of a tool that names it too.
+- A file that nothing has looked at is copied and deleted, or moved and edited, by one command. That is a file
+  outside the project, or one that is ignored or secret, younger than the task and not named in the command.
 
 `CONDUCTOR_SEEDS=100:400` runs other seeds than the usual ones.
 """
@@ -146,6 +150,7 @@ class World:
         for name in ("{}.txt", *UNHELD_NAMES):
             repo.write(name.format(next(self.numbers)), self.text())
         repo.git("clone", "-q", ".", str(self.mate))
+        self.at_first = self.cells()
         for agent in self.agents:
             self.call(agent)
 
@@ -258,6 +263,9 @@ class World:
             if any(other.kind == "script" and other.paths & set(paths) for other in self.tools()):
                 return
             kind = "script" if NOT_UTF8 in command else self.random.choice(kinds)  # no host sends such bytes
+            is_young = is_unheld(paths[0]) and self.cells().get(paths[0]) != self.at_first.get(paths[0])
+            if kind == "script" and len(paths) == 2 and is_young and "&&" in command:
+                return
             self.begin(agent, kind, paths, command, lambda: self.change(agent, paths, command))
             if any(other.paths & set(paths) for other in self.tools(but=agent)):
                 self.finish(agent)  # two writes to one file at the very same time cannot be told apart
@@ -284,7 +292,7 @@ class World:
         self.work_of(agent).add(changed)
         agent.tool_call.cells = set(changed)
         if len(paths) == 2:
-            self.moved.setdefault(agent.task, set()).add(before[paths[0]].splitlines()[0])
+            self.moved.setdefault((agent.task, before[paths[0]].splitlines()[0]), set()).update(paths)
             if is_unheld(paths[0]) or paths[0] in self.work_of(agent).doubtful:
                 self.work_of(agent).doubtful.add(paths[1])
 
@@ -435,24 +443,27 @@ class World:
             was, now = before.get(cell), after.get(cell)
             first, last = work.edits.get(cell, (was, was))
             allowed = [first if was == last and not is_unheld(cell) else was]
-            if cell in work.broken | work.doubtful and was in (first, last):
+            others = [tasks[task] for on, tasks in self.work.items() if task in tasks and on != self.branch]
+            forked = any(each.edits.get(cell, (first, last)) != (first, last) for each in others)
+            is_doubtful = cell in work.doubtful or (forked and not undo)
+            if (is_doubtful or cell in work.broken) and was in (first, last):
                 allowed += [old for each, old in work.earlier if each == cell and not is_unheld(cell)]
-            if cell in work.doubtful or (was and self.is_last_copy(cell, was, task, after)):
+            if is_doubtful or (was and self.may_be_last_copy(cell, task, work, before)):
                 allowed.append(was)
             # What the task deleted on another branch comes back if it was on none, or is gone from both.
             if was is None and (cell in self.uncommitted or self.deleted.count(cell) > 1):
-                elsewhere = (tasks[task] for tasks in self.work.values() if task in tasks)
-                allowed += [now for each in elsewhere if each is not work and cell in each.edits]
+                allowed += [now] * forked
             assert now in allowed, f"{cell!a} was {was!r}; the work took it from {first!r} to {last!r}"
         if not undo:
             assert lines_of(before) - self.written.get(task, set()) <= lines_of(after)
 
-    def is_last_copy(self, cell, text, task, cells):
-        """Whether the task has moved the file, and it is nowhere else for all that Conductor knows."""
-        name = text.splitlines()[0]
-        is_moved = name in self.moved.get(task, ())
-        is_alone = all(name not in other.splitlines() for c, other in cells.items() if c != cell)
-        return is_moved and (is_alone or name in self.once_unheld)
+    def may_be_last_copy(self, cell, task, work, cells):
+        """Whether the task has moved the file, from a place that it cannot go back to."""
+        name = cells[cell].splitlines()[0]
+        places = self.moved.get((task, name), set()) - {cell}
+        is_blocked = any(cells.get(path) not in work.edits.get(path, [cells.get(path)]) for path in places)
+        is_blocked |= not places.isdisjoint(work.broken | work.doubtful)
+        return is_blocked or (bool(places) and name in self.once_unheld)
 
     def interrupt(self, arguments, files):
         def counted(function):

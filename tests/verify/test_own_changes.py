@@ -298,9 +298,11 @@ def test_a_task_that_worked_on_two_branches_brings_no_file_from_one_to_the_other
     sh("git switch -qc feature && echo feature > feature.txt")
     repo.commit()
     chat = chat_at_work(repo)
-    shell(chat, "rm feature.txt && git commit -qam removed")
+    shell(chat, "rm feature.txt")
+    write(chat, "app.txt", "for the feature")
+    shell(chat, "git commit -qam task")
     shell(chat, "git switch -q main")
-    write(chat, "task.txt", "task")
+    write(chat, "app.txt", "for main")
     assert roll_back(repo) == {}
     assert texts(repo) == {"app.txt": APP}
 

@@ -136,8 +136,8 @@ def records_of(workspace: Workspace, ending: list[Span], now: Moment, *, seen: b
             theirs = _announced_by_others(workspace, span)
             edits = [e._replace(sure=e.sure and e.path not in theirs) for e in edits]
         # Nobody saw when an unwatched task's branch was left, so the task belongs where it began.
-        where = span.start if span.kind == "unwatched" or not seen else now
-        found.append(Record(span.task, span.kind, where.branch, now.at, edits, where.commit))
+        branch = span.start.branch if span.kind == "unwatched" or not seen else now.branch
+        found.append(Record(span.task, span.kind, branch, now.at, edits))
     return found
 
 

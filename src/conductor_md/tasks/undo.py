@@ -1,7 +1,8 @@
 """Taking one task's own edits out of the files, and putting them back."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
+from contextlib import suppress
+from itertools import groupby, takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -145,21 +146,24 @@ def _own_edits(workspace: Workspace, task: Task, now: Moment) -> tuple[dict[str,
     tasks = [task, *(each for each in map(workspace.task, sorted(later)) if each.at > task.at)]
     records = history(workspace, [sub for each in tasks for sub in with_subtasks(workspace, each)], now)
     branch = next((record.branch for record in reversed(records) if record.branch), taken.get("branch", ""))
-    if branch == now.branch:
-        records = [_carried(workspace.snapshots, record, now) for record in records]
-    return edits_of(workspace, records, now.tree), branch
+    return edits_of(workspace, list(_carried(workspace.snapshots, records, now)), now.tree), branch
 
 
-def _carried(snapshots: Snapshots, record: Record, now: Moment) -> Record:
-    """*record* less its edits to files of which another branch has its own version."""
-    if not (record.commit and now.commit) or record.branch == now.branch:
-        return record
+def _carried(snapshots: Snapshots, records: Sequence[Record], now: Moment) -> Iterator[Record]:
+    """*records*, newest first, less the edits that stayed behind in the commits of another branch."""
     options = ("--format=", "--name-only", "-z", "--no-renames", "--relative", "--no-show-signature")
-    try:
-        theirs = set(snapshots.ask("log", *options, f"{now.commit}..{record.commit}", "--").split("\0"))
-    except SnapshotError:  # that branch is long gone
-        return record._replace(edits=())
-    return record._replace(edits=[edit for edit in record.edits if edit.path not in theirs])
+    left = now.at
+    for branch, group in groupby(
+        sorted(records, key=lambda record: -record.at), lambda record: record.branch
+    ):
+        theirs: set[str] = set()
+        if branch not in (now.branch, "", "HEAD"):
+            with suppress(SnapshotError):  # it has been deleted
+                commits = f"HEAD..{branch}@{{{int(left)}}}"
+                theirs = set(snapshots.ask("log", *options, commits, "--").split("\0"))
+        for record in group:
+            left = record.at if branch else left
+            yield record._replace(edits=[edit for edit in record.edits if edit.path not in theirs])
 
 
 def _last_rollback(workspace: Workspace, task: Task, now: Moment) -> tuple[dict[str, list[Edit]], str]:

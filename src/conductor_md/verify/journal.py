@@ -37,14 +37,13 @@ class Span(NamedTuple):
 
 
 class Record(NamedTuple):
-    """A closed span, which ended on `branch`, at its `commit`, at the time `at`."""
+    """A closed span, which ended on `branch` at the time `at`."""
 
     task: str
     kind: Kind
     branch: str
     at: float
     edits: Sequence[Edit]
-    commit: str = ""
 
 
 class Journal:
@@ -113,7 +112,7 @@ def _lines(path: Path) -> Iterator[dict[str, Any]]:
 
 def _records(path: Path) -> list[Record]:
     stored = (line["record"] for line in _lines(path) if "record" in line)
-    return [Record._make([*record[:4], list(map(_edit, record[4])), *record[5:]]) for record in stored]
+    return [Record._make([*record[:-1], list(map(_edit, record[-1]))]) for record in stored]
 
 
 def _edit(stored: Sequence[Any]) -> Edit:
