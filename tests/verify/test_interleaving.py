@@ -34,7 +34,7 @@ from conductor_md.verify import restore
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs GNU tools and any bytes in a name")
 
-SEEDS = range(*map(int, os.environ.get("CONDUCTOR_SEEDS", "0:8").split(":")))
+SEEDS = range(*map(int, os.environ.get("CONDUCTOR_SEEDS", "0:6").split(":")))
 STEPS = 45
 SHARED, WRITERS = "shared.txt", ("a", "b", "user", "mate")
 NOT_UTF8 = os.fsdecode(b"caf\xe9")

@@ -229,6 +229,13 @@ def test_a_file_that_was_moved_in_from_outside_the_project_stays(repo, agent, th
     assert texts(repo) == {"app.txt": APP, path: PRECIOUS}
 
 
+def test_a_new_file_is_not_taken_for_a_moved_one_where_file_times_are_coarse(repo):
+    with tool(chat_at_work(repo), "Write", file_path="new.txt", content="new"):
+        age([*repo.root.glob(f"{STORE}/open/*"), repo.write("new.txt", "new")], days=2 / 86400)
+    assert roll_back(repo) == {}
+    assert texts(repo) == {"app.txt": APP}
+
+
 def test_a_move_of_files_that_the_checkpoint_holds_is_simply_undone(repo, agent):
     repo.write("untracked.txt", PRECIOUS)
     agent("mv app.txt moved.txt && mv untracked.txt app.txt")

@@ -74,6 +74,12 @@ class Journal:
             found.append(Span(key, task, session, kind, Moment(*start), named))
         return sorted(found, key=lambda span: -span.start.at)
 
+    def file_time(self, span: Span) -> float:
+        """When *span* began by the clock that files get their times from, which is coarser than ours."""
+        with suppress(OSError):
+            return min(span.start.at, (self._folder / "open" / span.key).stat().st_mtime)
+        return span.start.at
+
     def close(self, span: Span, record: Record | None) -> None:
         if record:
             self.add(record)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from conductor_md.verify import git
 from conductor_md.verify.edits import ConflictError, Edit, by_path, without
 from conductor_md.verify.git import Change, SnapshotError
-from conductor_md.verify.journal import Record, Span
+from conductor_md.verify.journal import Journal, Record, Span
 from conductor_md.verify.snapshots import Moment, Snapshots, is_under
 
 MOVES_READ = 1000
@@ -41,9 +41,9 @@ def edits_in(
     busy = {path for other in running for path in other.named} - span.named.keys()
     contested = _contested(span, found, records, running)
     held = {change.old.blob for change in found if change.old}
-    edits = []
+    edits, began = [], Journal(snapshots).file_time(span)
     for path, old, new in (change for change in found if change.path not in busy):
-        moved_in = bool(new and new.blob not in held and 0 < written_at(snapshots, path) < at)
+        moved_in = bool(new and new.blob not in held and 0 < written_at(snapshots, path) < began)
         own = sure = new
         try:
             own = without(snapshots, new, [*arrived.get(path, ()), *others.get(path, ())])
