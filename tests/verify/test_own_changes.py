@@ -346,6 +346,19 @@ def test_a_rollback_that_took_several_tries_is_undone_whole(repo, agent, monkeyp
     assert texts(repo) == after
 
 
+def test_a_rollback_that_failed_during_another_chats_command_gives_that_chat_nothing(repo, monkeypatch):
+    def put(*_, **__):
+        raise OSError("No space left on device")
+
+    one, two = chat_at_work(repo), chat_at_work(repo, "two")
+    with tool(one, "Bash", command="sh generate.sh"), monkeypatch.context() as patch:
+        write(two, "app.txt", "two")
+        patch.setattr(restore, "put", put)
+        assert "stopped part way" in repo.run("rollback", "--yes", "--session", "two").err
+    assert roll_back(repo, "--session", "one") == {}
+    assert texts(repo) == {"app.txt": "two"}
+
+
 # Expiry
 
 

@@ -46,7 +46,10 @@ def edits_in(
         moved_in = bool(new and new.blob not in held and 0 < written_at(snapshots, path) < began)
         own = sure = new
         try:
-            own = without(snapshots, new, [*arrived.get(path, ()), *others.get(path, ())])
+            # One at a time, as those of a rollback that was cut short may never have been made.
+            for edit in reversed(others.get(path, ())):
+                own = without(snapshots, own, [edit])
+            own = without(snapshots, own, arrived.get(path, ()))
             if own and own not in (old, new):  # it may be a version that only the user's commits hold
                 own = (
                     own
