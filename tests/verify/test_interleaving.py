@@ -460,7 +460,8 @@ class World:
     def may_be_last_copy(self, cell, task, work, cells):
         """Whether the task has moved the file, from a place that it cannot go back to."""
         name = cells[cell].splitlines()[0]
-        places = self.moved.get((task, name), set()) - {cell}
+        if places := self.moved.get((task, name), set()) - {cell}:
+            places |= {path for path, old in work.earlier if old and name in old.splitlines()} - {cell}
         is_blocked = any(cells.get(path) not in work.edits.get(path, [cells.get(path)]) for path in places)
         is_blocked |= not places.isdisjoint(work.broken | work.doubtful)
         return is_blocked or (bool(places) and name in self.once_unheld)
