@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from conductor_md.context.codemap import refresh
-from conductor_md.hooks.markers import Markers
 from conductor_md.hosts.base import Dialect, Reply
 from conductor_md.hosts.payloads import Call
 from conductor_md.project.cache import short_key
@@ -29,8 +28,7 @@ def on_stop(workspace: Workspace, dialect: Dialect, call: Call) -> Reply:
     log = workspace.log
     meter(log, dialect.name, call.transcript)
     # Where the hook after a tool is at work, a tool that never got there was refused, or is still running.
-    is_followed = Markers(workspace.project).fired(dialect.name, "ran") is not None
-    close_spans(workspace, lambda span: span.is_a_tool_of(log.session), seen=not is_followed)
+    close_spans(workspace, lambda span: span.is_a_tool_of(log.session), seen=lambda span: not span.followed)
     marks = log.events("prompt_received", "turn_ended", last=1)
     if not marks or workspace.is_paused():
         return Reply()

@@ -33,7 +33,7 @@ def before_tool(workspace: Workspace, dialect: Dialect, call: Call, *, can_ask: 
             and task.mode == "execute"
             and not workspace.is_paused()
         ):
-            watch.begin(workspace, call, task, Action((), (), changes=True))
+            watch.begin(workspace, dialect.name, call, task, Action((), (), changes=True))
         return Reply()
     if workspace.is_paused() and not _is_protected(workspace, call):
         return Reply()
@@ -41,7 +41,7 @@ def before_tool(workspace: Workspace, dialect: Dialect, call: Call, *, can_ask: 
 
     def begin(task: Task, action: Action, decision: Decision) -> None:
         if decision.allowed or (can_ask and decision.decision == "confirm"):
-            watch.begin(workspace, call, task, action)
+            watch.begin(workspace, dialect.name, call, task, action)
 
     decision = _gate(workspace, call, begin)
     if decision.allowed:

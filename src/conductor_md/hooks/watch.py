@@ -18,7 +18,7 @@ from conductor_md.workspace import Workspace
 SHOWN_CHARS = 200
 
 
-def begin(workspace: Workspace, call: Call, task: Task, action: Action) -> None:
+def begin(workspace: Workspace, host: str, call: Call, task: Task, action: Action) -> None:
     """*call* is let through, or put to the user."""
     checks = []
     if call.command and not call.writes:
@@ -30,10 +30,12 @@ def begin(workspace: Workspace, call: Call, task: Task, action: Action) -> None:
     only_reads = checks and all(each.whole and each.name != "lint" for each in checks) and not action.files
     changes = not only_reads and (action.changes or any(each.name == "lint" for each in checks))
     if changes or checks:
-        key = Markers(workspace.project).expect(call, {"task": task.id, "at": time.time(), "checks": checks})
+        markers = Markers(workspace.project)
+        key = markers.expect(call, {"task": task.id, "at": time.time(), "checks": checks})
         if changes:
             files = [place.path for place in action.places if place.inside]
-            tool_begins(workspace, task, key, files, only=bool(call.writes and not call.command))
+            only, followed = bool(call.writes and not call.command), bool(markers.fired(host, "ran"))
+            tool_begins(workspace, task, key, files, only=only, followed=followed)
 
 
 def end(workspace: Workspace, call: Call) -> None:
@@ -47,7 +49,8 @@ def end(workspace: Workspace, call: Call) -> None:
         with suppress(SnapshotError):
             _record_run(workspace, task, call, notes)
     elif not notes["checks"] and (call.background or re.search(r"(?m)(?<!&)&(?:$| )", call.command)):
-        tool_begins(workspace, task, f"{key}-background", (), only=False)  # the end of the turn closes it
+        # It goes on until the end of the turn, and what it changes is in doubt.
+        tool_begins(workspace, task, f"{key}-background", (), only=False, followed=True)
 
 
 def _record_run(workspace: Workspace, task: Task, call: Call, notes: dict[str, Any]) -> None:

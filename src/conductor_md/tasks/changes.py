@@ -62,7 +62,9 @@ def history(workspace: Workspace, tasks: Sequence[Task], now: Moment) -> list[Re
     if not journal.has(tasks[0].id) or (tree and not workspace.snapshots.has(tree)):
         raise SnapshotError(GONE)
     ids = [task.id for task in tasks]
-    under_way = records_of(workspace, [span for span in journal.spans() if span.task in ids], now, seen=False)
+    under_way = records_of(
+        workspace, [span for span in journal.spans() if span.task in ids], now, seen=lambda _: False
+    )
     return [*(record for id in ids for record in journal.of(id)), *reversed(under_way)]
 
 

@@ -6,7 +6,7 @@ hook sees is given all that happens until it ends, less what is known to be anot
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -23,6 +23,7 @@ from conductor_md.workspace import Workspace
 EVENTS_READ = 500
 # A tool that was never seen to end may have been refused. What is written later than this may be the user's.
 TOOL_SECONDS = 10
+Pick = Callable[[Span], bool]
 
 
 def checkpoint(workspace: Workspace, task_id: str, *, watched: bool = False) -> Moment | None:
@@ -76,30 +77,35 @@ def journal_for(workspace: Workspace, task: Task) -> Journal:
     return journal
 
 
-def tool_begins(workspace: Workspace, task: Task, key: str, files: Iterable[str], *, only: bool) -> None:
+def tool_begins(
+    workspace: Workspace, task: Task, key: str, files: Sequence[str], *, only: bool, followed: bool
+) -> None:
     """The tool call *key* is about to change *files*, and unless *only*, perhaps others too."""
     snapshots, now = workspace.snapshots, checkpoint(workspace, task.id, watched=True)
     with suppress(SnapshotError, OSError):  # the checkpoint says why, or else the check at the end
-        journal = journal_for(workspace, task)
+        journal, session = journal_for(workspace, task), workspace.log.session
         close_spans(workspace, lambda span: span.kind == "unwatched" and span.task == task.id)
         if only:
-            ignored = snapshots.ignored((checkpoint_of(workspace, task) or {}).get("tree") or "none")
+            ignored = snapshots.ignored((checkpoint_of(workspace, task) or {}).get("tree") or "none") | {
+                ".git"
+            }
             start = Moment("", "", "", time.time())
-            named = {path: snapshots.copy(path) for path in files if not is_under(path, ignored | {".git"})}
-            journal.open(Span(key, task.id, workspace.log.session, "write", start, named))
-        elif all(record.kind != "blind" for record in journal.of(task.id)):  # one long wait is enough
-            with suppress(SnapshotError):
-                now = now or snapshots.moment()
-            if now and now.tree:
-                named = dict.fromkeys(files)
-                journal.open(Span(key, task.id, workspace.log.session, "command", now, named))
-                # One of them may be younger than the checkpoint, and about to be moved.
-                unheld = snapshots.ignored(now.tree) | snapshots.not_copied()
-                at_risk = (p for p in named if is_under(p, unheld) and os.path.isfile(workspace.root / p))
-                if first_lines := survey(workspace.root, at_risk, workspace.check_policy.ignore):
-                    journal.begin(task.id, first_lines)
-            else:
-                journal.add(Record(task.id, "blind", "", time.time(), ()))
+            named = {path: snapshots.copy(path) for path in files if not is_under(path, ignored)}
+            journal.open(Span(key, task.id, session, "write", start, named, followed))
+            return
+        if now is None and any(record.kind == "blind" for record in journal.of(task.id)):
+            return  # one long wait is enough
+        with suppress(SnapshotError):
+            now = now or snapshots.moment()
+        if not (now and now.tree):
+            journal.add(Record(task.id, "blind", "", time.time(), ()))
+            return
+        journal.open(Span(key, task.id, session, "command", now, dict.fromkeys(files), followed))
+        # One of the files may be younger than the checkpoint, and about to be moved.
+        unheld = snapshots.ignored(now.tree) | snapshots.not_copied() if files else set()
+        at_risk = (path for path in files if is_under(path, unheld) and (workspace.root / path).is_file())
+        if first_lines := survey(workspace.root, at_risk, workspace.check_policy.ignore):
+            journal.begin(task.id, first_lines)
 
 
 def task_resumes(workspace: Workspace, task: Task) -> None:
@@ -109,8 +115,8 @@ def task_resumes(workspace: Workspace, task: Task) -> None:
             journal.open(_unwatched(task, workspace.snapshots.moment()))
 
 
-def close_spans(workspace: Workspace, ends: Callable[[Span], bool], *, seen: bool = True) -> None:
-    """Record what was done in the spans that *ends* picks. Unless their end was *seen*, time has passed."""
+def close_spans(workspace: Workspace, ends: Pick, *, seen: Pick = lambda _: True) -> None:
+    """Record what was done in the spans that *ends* picks. Unless its end is *seen* now, one ended earlier."""
     with suppress(SnapshotError, OSError):  # they stay open, and the check at the end says why
         if not os.listdir(workspace.project.home / "state/snapshots/open"):  # all that most prompts pay
             return
@@ -123,20 +129,20 @@ def close_spans(workspace: Workspace, ends: Callable[[Span], bool], *, seen: boo
                 journal.close(span, record if record.edits or is_carried else None)
 
 
-def records_of(workspace: Workspace, ending: list[Span], now: Moment, *, seen: bool) -> list[Record]:
+def records_of(workspace: Workspace, ending: list[Span], now: Moment, *, seen: Pick) -> list[Record]:
     """What closing the spans *ending*, newest first, would record."""
     journal = Journal(workspace.snapshots)
     found: list[Record] = []
     known, spans = journal.since(ending[-1].start.at) if ending else [], journal.spans()
     for span in ending:
         edits = edits_in(workspace.snapshots, span, now, [*known, *found], spans)
-        if span.kind != "unwatched" and not seen:
+        if span.kind != "unwatched" and not seen(span):
             edits = [e._replace(sure=e.sure and _is_the_tools(workspace, span, e.path)) for e in edits]
         if span.kind == "unwatched":
             theirs = _announced_by_others(workspace, span)
             edits = [e._replace(sure=e.sure and e.path not in theirs) for e in edits]
         # Nobody saw when an unwatched task's branch was left, so the task belongs where it began.
-        branch = span.start.branch if span.kind == "unwatched" or not seen else now.branch
+        branch = span.start.branch if span.kind == "unwatched" or not seen(span) else now.branch
         found.append(Record(span.task, span.kind, branch, now.at, edits))
     return found
 

@@ -86,7 +86,7 @@ class Conversation:
         self._workspace.start_session(host=self._dialect.name)
         meter(self._log, self._dialect.name, call.transcript)
         # A turn that was interrupted has had no stop hook.
-        close_spans(self._workspace, lambda span: span.is_a_tool_of(self._log.session), seen=False)
+        close_spans(self._workspace, lambda span: span.is_a_tool_of(self._log.session), seen=lambda _: False)
         # Routing may build an index, so it comes before the lock. An order must work when it is broken.
         route = None if order else self._route_in_chat(call.prompt)
         key = short_key(call.id, call.prompt)

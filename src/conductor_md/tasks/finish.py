@@ -124,7 +124,7 @@ def end_step(
 
 
 def _stop_recording(workspace: Workspace, task: Task) -> None:
-    close_spans(workspace, lambda span: (span.task, span.kind) == (task.id, "unwatched"))
+    close_spans(workspace, lambda span: span.task == task.id and not span.followed)
 
 
 def _fail(workspace: Workspace, task: Task, outcome: Outcome, summary: str, call: str | None) -> Outcome:

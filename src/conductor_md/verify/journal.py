@@ -23,7 +23,10 @@ Kind = Literal["write", "command", "unwatched", "blind"]
 
 
 class Span(NamedTuple):
-    """Work that is under way. `named` are the files that its tool names, as a write found them."""
+    """Work that is under way. `named` are the files that its tool names, as a write found them.
+
+    It is `followed` if its host is known to fire a hook after each tool. Else it lasts until the turn ends.
+    """
 
     key: str
     task: str
@@ -31,6 +34,7 @@ class Span(NamedTuple):
     kind: Kind
     start: Moment
     named: dict[str, Entry | None]
+    followed: bool = False
 
     def is_a_tool_of(self, session: str) -> bool:
         return self.session == session and self.kind != "unwatched"
@@ -69,9 +73,9 @@ class Journal:
         """Those under way, in any chat, newest first."""
         found = []
         for line in (line for path in self._folder.glob("open/[!.]*") for line in _lines(path)):
-            key, task, session, kind, start, named = line["span"]
+            key, task, session, kind, start, named, followed = line["span"]
             named = {path: _entry(entry) for path, entry in named.items()}
-            found.append(Span(key, task, session, kind, Moment(*start), named))
+            found.append(Span(key, task, session, kind, Moment(*start), named, followed))
         return sorted(found, key=lambda span: -span.start.at)
 
     def file_time(self, span: Span) -> float:
