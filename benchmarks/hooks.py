@@ -51,6 +51,7 @@ def set_up(root: Path, python: Path, libraries: Path, source: Path | None) -> No
     for name in (".",) if source else ("src", "tests", "docs"):
         shutil.copytree((source or CHECKOUT) / name, root / name, ignore=ignore)
     shutil.copy((source or CHECKOUT) / "pyproject.toml", root)
+    (root / "src").mkdir(exist_ok=True)
     os.chdir(root)
     run("git", "init", "-q")
     conductor = [python, "-P", "-m", "conductor_md"]
@@ -99,7 +100,10 @@ def measure(root: Path, python: Path, rounds: int) -> None:
     ratios, bare = defaultdict(list), []
     for number in range(-len(TASKS), rounds):  # the first pass fills the caches
         claude = Host(root, ".claude/settings.json")  # a new chat, which has been sent nothing yet
-        write = {"tool_name": "Write", "tool_input": {"file_path": "src/new.py"}}
+        write = {"tool_name": "Write", "tool_input": {"file_path": "src/new.py"}, "tool_use_id": "first"}
+        edit = {"tool_name": "Write", "tool_input": {"file_path": "src/edited.py"}, "tool_use_id": "edit"}
+        script = shell("python make_tables.py") | {"tool_use_id": "script"}
+        after = {"hook_event_name": "PostToolUse", "tool_response": {}}
         cases = {
             "prompt, the first of a chat": (
                 claude,
@@ -109,7 +113,10 @@ def measure(root: Path, python: Path, rounds: int) -> None:
             ),
             "prompt, a follow-up": (claude, "UserPromptSubmit", "", {"prompt": "continue"}),
             "tool, the first that changes things": (claude, "PreToolUse", "", write),
-            "tool, a write": (claude, "PreToolUse", "", write),
+            "tool, a write": (claude, "PreToolUse", "", edit),
+            "after a write": (claude, "PostToolUse", "", edit | after),
+            "tool, a command that may change files": (claude, "PreToolUse", "", script),
+            "after that command": (claude, "PostToolUse", "", script | after),
             "tool, a command": (claude, "PreToolUse", "", shell("cd src && npm test 2>&1 | tail -20")),
             "tool, a command that is stopped": (
                 claude,
@@ -126,9 +133,12 @@ def measure(root: Path, python: Path, rounds: int) -> None:
             "tool, a command, started by git": (gemini, "BeforeTool", "", shell("npm test")),
         }
         for name, (host, event, expected, fields) in cases.items():
+            if event == "PostToolUse":
+                (root / "src/edited.py").write_text(f"# {name} {number}\n")
             bare.append(timed([str(python), "-c", "pass"])[0])
             seconds = host.fire(event, expected, **fields)
             ratios[name] += [seconds / bare[-1]] * (number >= 0)
+        claude.fire("PostToolUse", "", **write, **after)
     print(f"python -c pass: {median(bare) * 1000:.1f} ms")
     for name, values in ratios.items():
         print(f"{name:40}{median(values):5.1f}x")

@@ -138,7 +138,12 @@ PYTEST, NPM = "python -m pytest -q", "cd web && npm run test"
                     "(pytest .)",
                 ),
                 *("cd {root} && timeout 600 python3 -m pytest > out.txt", "CI=1 pytest && echo fine"),
-                *("source .venv/bin/activate; pytest", "set -o pipefail; pytest | tail -5", "pytest # all"),
+                *(
+                    "source .venv/bin/activate; pytest",
+                    "set -o pipefail; pytest | tail -5",
+                    "set -eo pipefail && pytest 2>&1 | tee log",
+                    "pytest # all",
+                ),
             ],
             ["pytest tests/test_a.py", "pytest -k cart", "pytest --co", "cd web && pytest"],
             [
@@ -157,7 +162,11 @@ PYTEST, NPM = "python -m pytest -q", "cd web && npm run test"
                     "if pytest; then :; fi",
                 ),
                 *("pytest $(echo --co)", "./pytest", "pytest >o --lf", "cd $X && pytest"),
-                *("set -o pipefail; pytest | tail || true", "echo `git stash` && pytest"),
+                *(
+                    "set -o pipefail; pytest | tail || true",
+                    "cd . && pytest 2>&1 | tail",
+                    "echo `git stash` && pytest",
+                ),
             ],
         ),
         (

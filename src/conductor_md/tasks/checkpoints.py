@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from conductor_md.session.events import digest, timestamp
@@ -61,6 +60,8 @@ def checkpoint_of(workspace: Workspace, task: Task) -> dict[str, Any] | None:
 
 
 def began(task: Task) -> float:
+    from datetime import datetime  # noqa: PLC0415 - the hooks before a prompt and a tool seldom need it
+
     return datetime.fromisoformat(task.at).timestamp()
 
 
@@ -116,7 +117,7 @@ def task_resumes(workspace: Workspace, task: Task) -> None:
 
 
 def close_spans(workspace: Workspace, ends: Pick, *, seen: Pick = lambda _: True) -> None:
-    """Record what was done in the spans that *ends* picks. Unless its end is *seen* now, one ended earlier."""
+    """Record what was done in the spans that *ends* picks. One that is not *seen* to end ended earlier."""
     with suppress(SnapshotError, OSError):  # they stay open, and the check at the end says why
         if not os.listdir(workspace.project.home / "state/snapshots/open"):  # all that most prompts pay
             return

@@ -1,8 +1,8 @@
 """Which of the project's checks an agent's command runs, such that its exit code is theirs."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from conductor_md.verify.policy import Check
 
 FILE = "governance/evidence.md"
 MAX_CHARACTERS = 2000
+_OWN_PROGRAMS = ("venv/bin", "venv/Scripts", "node_modules/.bin")
 
 
 class Credit(NamedTuple):
@@ -59,9 +60,9 @@ def credits(project: Project, checks: Sequence[Check], command: str, cwd: Path) 
 
 
 def _is_variant(step: Step, whole: Step) -> bool:
-    name = whole.words[
-        : next((n for n, w in enumerate(whole.words) if n and re.match(r"[-.]|.*/$", w)), None)
-    ]
+    name = tuple(
+        takewhile(lambda word: not word.startswith("-") and not word.endswith(("/", ".")), whole.words)
+    )
     return step.words[: len(name)] == name and Path(step.folder).is_relative_to(whole.folder)
 
 
@@ -76,17 +77,15 @@ class _Reader:
             if root.has_error or any(child.type == "&" for child in root.children):
                 return []
             steps: list[Step] = []
-            pipefail = False
+            options: list[str] = []
             for statement in (child for child in root.named_children if child.type != "comment"):
                 if steps:  # its exit code takes the place of theirs
                     return []
-                for words in _chain(
-                    statement, pipefail or bool(re.match(r"\s*set -\w*o pipefail\s*&&", command))
-                ):
+                for words in _chain(statement, options):
                     if words[0] == "cd" and len(words) == 2:
                         folder = os.path.realpath(os.path.join(folder, words[1]))
-                    elif re.fullmatch(r"set -\w*o pipefail", " ".join(words)):
-                        pipefail = True
+                    elif len(words) == 3 and _starts(words, ["set", "-*o", "pipefail"]):
+                        options.append("pipefail")
                     elif plain := self._plain(words):
                         steps.append(Step(folder, plain))
         except (UnreadableError, RecursionError):
@@ -96,10 +95,8 @@ class _Reader:
     def _plain(self, words: Sequence[str]) -> tuple[str, ...]:
         while words:
             # A program from the project's own environment is the one that a check finds first.
-            words = [
-                re.sub(r"^(?:\S*/)?(?:\.?venv/(?:bin|Scripts)|node_modules/\.bin)/", "", words[0]),
-                *words[1:],
-            ]
+            folder, _, program = words[0].rpartition("/")
+            words = [program if folder.endswith(_OWN_PROGRAMS) else words[0], *words[1:]]
             row = next((row for row in self._rows if row["same as"] and _starts(words, row["command"])), None)
             if row is None:
                 break
@@ -111,19 +108,22 @@ class _Reader:
         return tuple(w for n, w in enumerate(words) if not (n and any(_fits(w, flag) for flag in idle)))
 
 
-def _chain(node: Node, pipefail: bool) -> Iterator[list[str]]:
+def _chain(node: Node, options: Sequence[str]) -> Iterator[list[str]]:
+    """The words of each command of a chain. The caller adds to the shell's *options* as they are set."""
     parts = [child for child in node.named_children if child.type != "comment"]
     if node.type == "list" and all(child.is_named or child.type == "&&" for child in node.children):
         for part in parts:
-            yield from _chain(part, pipefail)
+            yield from _chain(part, options)
     elif (
         node.type == "redirected_statement"
         and not any(p.children_by_field_name("destination")[1:] for p in parts[1:])
     ) or (node.type == "subshell" and len(parts) == 1 and node.parent and node.parent.type == "program"):
-        yield from _chain(parts[0], pipefail)
-    elif node.type == "pipeline" and pipefail:
-        for part in parts:
-            yield from _chain(part, pipefail)
+        yield from _chain(parts[0], options)
+    elif node.type == "pipeline" and ("pipefail" in options or "&&" in _text(parts[0])):
+        for part in parts:  # after a redirection, the grammar takes a whole chain for the pipe's first part
+            yield from _chain(part, options)
+            if "pipefail" not in options:
+                raise UnreadableError
     elif node.type == "command" and len(commands := Script(_text(node)).commands) == 1 and commands[0].words:
         yield [*(_text(part) for part in parts if part.type == "variable_assignment"), *commands[0].words]
     else:
@@ -139,9 +139,12 @@ def _starts(words: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def _fits(word: str, pattern: str) -> bool:
-    """Letter case counts: `-v` and `-V` are different flags."""
-    choices = (re.escape(choice).replace(r"\*", ".*") for choice in pattern.split("/"))
-    return any(re.fullmatch(choice, word) for choice in choices)
+    """Letter case counts: `-v` and `-V` are different flags. No regular expression, as a hook waits."""
+    choices = (choice.partition("*") for choice in pattern.split("/"))
+    return any(
+        word.startswith(head) and word.endswith(tail) if star else word == head
+        for head, star, tail in choices
+    )
 
 
 def _parse(sources: Sequence[Path]) -> list[dict[str, Any]]:
