@@ -1,5 +1,7 @@
 """Only the failures that a task causes count against it, and only the user can waive one."""
 
+import time
+
 import pytest
 from hooks.working import Agent, at_work, posix
 from logs import assert_valid_logs
@@ -146,3 +148,31 @@ def test_the_agent_cannot_waive(failing):
     assert failing.events("override_made") == []
     assert failing.repo.run("waive", "lint", "--why", "fine").code == 0
     assert len(failing.events("override_made")) == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda agent: agent.run("mv node_modules/tax node_modules/vat; echo 2 > package.txt"),
+        lambda agent: agent.edit("local.conf", "off\n") and agent.edit("package.txt", "2\n"),
+        lambda agent: agent.edit("test.pem", "off\n"),
+    ],
+    ids=["an installed package", "an ignored file", "a file that is never copied"],
+)
+def test_a_break_in_what_no_snapshot_holds_never_passes_for_an_old_failure(chat, change):
+    files = {".gitignore": "local.conf\nnode_modules\n", "package.txt": "1\n"}
+    files |= dict.fromkeys(["local.conf", "test.pem", "node_modules/tax/on"], "on\n")
+    script = '[ "$(cat local.conf test.pem node_modules/tax/on | xargs)" = "on on on" ] && exit\n'
+    script += "echo FAIL test_tax; false"
+    agent = at_work(chat, "tests | sh test.sh 2>/dev/null", files=files | {"test.sh": script})
+    agent.run("sh test.sh 2>/dev/null")
+    change(agent)
+    assert "so that may be new" in agent.stop("DONE")["systemMessage"]
+    assert agent.ending == "DONE_WITH_CONCERNS"
+
+
+def test_a_repair_is_judged_even_if_the_host_does_not_mark_the_stop_as_a_retry(failing):
+    assert failing.stop("DONE") == {}
+    time.sleep(0.02)  # file times come from a coarse clock
+    failing.edit("src/app.py", "x = 2\n")
+    assert (failing.stop("DONE"), failing.ending) == ({}, "DONE")

@@ -205,3 +205,11 @@ def test_a_project_adds_spellings_and_a_mistake_in_them_is_named(repo):
     assert [each.whole for each in credits(repo.project, checks, "rtk pytest", repo.root)] == [True]
     repo.write(file, "| Command | Same |\n|-|-|\n")
     assert "evidence.md:1" in repo.run("lint").out
+
+
+def test_an_edit_to_an_ignored_file_voids_the_run_too(agent):
+    agent.edit(".gitignore", "local.conf\nreport.xml\n")
+    agent.repo.write("local.conf", "on")
+    agent.run("sh test.sh")
+    agent.edit("local.conf", "off")
+    assert (agent.stop("DONE"), len(noted())) == ({}, 2)

@@ -369,3 +369,10 @@ def test_none_of_many_like_findings_is_lost(form, tmp_path):
         reports.append(read_report("\n".join(form.format(row + 1) for row in range(500)), 1, tmp_path))
     found = compare(*reports, {}, runs_tests=False)
     assert len(found.new) + len(found.old) == 500
+
+
+def test_the_stack_of_a_cause_belongs_to_its_failed_test(tmp_path):
+    output = "  3 passing (7ms)\n  1 failing\n\n  1) cart\n       adds:\n     Error: no\n"
+    output += "      at add (a.js:1:1)\n  Caused by: Error: why\n      at sum (b.js:2:1)\n"
+    report = read_report(output, 1, tmp_path)
+    assert compare(report, report, {}, runs_tests=True).is_whole

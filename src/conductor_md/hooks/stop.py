@@ -4,10 +4,12 @@ import re
 from typing import Any
 
 from conductor_md.context.codemap import refresh
+from conductor_md.hooks.markers import Markers
 from conductor_md.hosts.base import Dialect, Reply
 from conductor_md.hosts.payloads import Call
 from conductor_md.project.cache import short_key
 from conductor_md.project.wording import command_name
+from conductor_md.session.events import timestamp
 from conductor_md.session.state import Task
 from conductor_md.tasks.chat import Chat
 from conductor_md.tasks.checkpoints import close_spans
@@ -36,9 +38,11 @@ def on_stop(workspace: Workspace, dialect: Dialect, call: Call) -> Reply:
     [last_work] = log.events("prompt_received", "usage_recorded", "files_written", last=1)
     # Gemini forgets that a stop is a retry once a tool has run in between.
     has_stopped = marks[0].type == "turn_ended"
-    if has_stopped and not call.retry and last_work.seq < marks[0].seq:
+    at, session = Markers(workspace.project).fired(dialect.name, "tool") or (0, "")
+    last_tool = timestamp(at) if session == call.session else ""
+    if has_stopped and not call.retry and last_work.seq < marks[0].seq and last_tool < marks[0].at:
         return Reply()
-    task, once = log.task(), f"{last_work.seq} {call.retry and short_key(call.said)}"
+    task, once = log.task(), f"{last_work.seq} {last_tool} {call.retry and short_key(call.said)}"
     claim, summary, outcome = claim_in_chat(call.said), summary_of(call.said), None
     is_retry, told = has_stopped or call.retry, _told(workspace)
     data: dict[str, Any] = {"task": None, "status": None, "reasons": []}
@@ -64,7 +68,7 @@ def on_stop(workspace: Workspace, dialect: Dialect, call: Call) -> Reply:
     reply = _reply(chat, task, claim, outcome, told, is_retry=is_retry)
     if news := [line for line in old if _steady(line) not in told]:
         mention = chat("failed before", reason=some_of(news, OLD_SHOWN))
-        return reply._replace(warning=f"{reply.warning} {mention}".strip())
+        return reply._replace(warning=f"{reply.warning}\n{mention}".strip())
     return reply
 
 
@@ -101,16 +105,10 @@ def _reply(
     verdict = outcome.verdict
     reasons = verdict.reasons if verdict and outcome.status == "FAILED" else outcome.reasons
     facts = {"id": outcome.request or "", "reason": chat.respelt("; ".join(reasons))[:MESSAGE_CHARS]}
-    if (
-        claim
-        and verdict
-        and outcome.status == "OPEN"
-        and not is_retry
-        and (commands := _to_run(verdict, told))
-    ):
-        return Reply(
-            objection=chat("run it", subject=" and ".join(f"`{each}`" for each in commands), **facts)
-        )
+    commands = _to_run(verdict, told) if verdict and claim and not is_retry else []
+    if commands and outcome.status == "OPEN":
+        subject = " and ".join(f"`{command}`" for command in commands)
+        return Reply(objection=chat("run it", subject=subject, **facts))
     if claim and (claim.status, outcome.status) == ("DONE", "DONE_WITH_CONCERNS"):
         waived = {
             reason_of(result) for result in (verdict.results if verdict else ()) if result.outcome == "waived"

@@ -18,6 +18,7 @@ from conductor_md.verify.criteria import check_criterion
 from conductor_md.verify.expiry import expire
 from conductor_md.verify.promptfoo import load_assertions
 from conductor_md.verify.repairs import load_repairs
+from conductor_md.verify.snapshots import is_under
 from conductor_md.verify.stage import Stage, drop_stages
 from conductor_md.verify.trials import Baseline, Limit, Trials
 from conductor_md.verify.verdict import Evidence, Result, Verdict, judge, outside
@@ -90,11 +91,20 @@ def _bench(
     workspace: Workspace, task: Task | None, work: Work, known: Sequence[Result], limit: Limit | None
 ) -> Bench:
     project, rules = workspace.project, workspace.rules(task and task.profile)
-    baseline = Baseline(work.diff, task.id, task.text) if task and work.diff and work.is_own else None
+    baseline = None
+    if task and work.diff and work.is_own:
+        is_held = all(change.copied for change in work.diff.changes)
+        exact = is_held and not _any_ignored(workspace, work.tree, task.written)
+        baseline = Baseline(work.diff, task.id, task.text, began(task), exact)
     stage = Stage(project, workspace.check_policy, workspace.snapshots)
     trials = Trials(project, stage, work.tree, baseline, limit, workspace.options.progress)
     waived = waived_checks(task) if task else ()
     return Bench(project, work.diff, rules.profile, rules.domain, trials, known, waived)
+
+
+def _any_ignored(workspace: Workspace, tree: str, paths: Sequence[str]) -> bool:
+    ignored = workspace.snapshots.ignored(tree) if paths else set()
+    return any(is_under(path, ignored) for path in paths)
 
 
 def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, up_to: str) -> Evidence:
@@ -170,8 +180,10 @@ def _events(workspace: Workspace, task: Task, *types: EventType) -> list[dict[st
 def _known(workspace: Workspace, task: Task | None, tree: str) -> list[Result]:
     """How each command last ended on *tree*, whether Conductor ran it or the agent did."""
     latest: dict[tuple[str, str], Result | None] = {}
-    for data in _events(workspace, task, "verified", "check_ran") if task and tree else ():
-        if data["tree"] != tree:
+    for data in _events(workspace, task, "verified", "check_ran", "files_written") if task and tree else ():
+        if _any_ignored(workspace, tree, data.get("paths", ())):  # an edit that leaves the snapshot as it was
+            latest.clear()
+        if data.get("tree") != tree:
             continue
         if "results" not in data:
             passed = Result(data["name"], "passed", BY_THE_AGENT, data["command"]) if data["passed"] else None

@@ -24,8 +24,8 @@ UNTRUSTED = "not run until the user accepts it with `conductor trust`"
 class Bench(NamedTuple):
     """What checks run against. Without a `diff`, what changed is not known.
 
-    The `known` results are for this very tree, and their commands are not run again. The checks that are
-    `waived` fail without blocking.
+    The `known` results are for this very tree, and their commands are not run again. Nor are the checks that
+    the user has `waived`.
     """
 
     project: Project
@@ -64,14 +64,14 @@ class Bench(NamedTuple):
             if check.name == "promptfoo" and not self._has_assertions(check):
                 continue
             waits = any(each.blocks for each in results) or COSTS.index(check.cost) > COSTS.index(up_to)
-            result = self._known(check.name, _command_of(check)) or (
-                Result(check.name, "skipped", command=_command_of(check)) if waits else self._run(check)
-            )
-            if result.blocks and check.name in self.waived:
-                result = result._replace(
-                    outcome="waived", summary=f"it fails, and the user accepts that\n{result.summary}"
-                )
-            results.append(result)
+            command = _command_of(check)
+            known = self._known(check.name, command)
+            if check.name in self.waived and not (known and known.passes):
+                results.append(Result(check.name, "waived", "the user accepts that it fails", command))
+            elif known or waits:
+                results.append(known or Result(check.name, "skipped", command=command))
+            else:
+                results.append(self._run(check))
         return results
 
     def run_named(self, checks: Sequence[Check]) -> list[Result]:

@@ -27,6 +27,7 @@ _SHARED = (".git/objects/", ".git/lfs/objects/")
 _NOT_COPIED = (".git/worktrees", ".git/conductor", ".git/HEAD", ".git/index", ".git/index.lock")
 _NEEDED_MOST = ("node_modules", ".venv", "venv")
 _INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages)/")
+_PACKAGES = re.compile(r"(?:^|/)(?:node_modules(?:/@[^/]+)?|site-packages)$")
 _BLOCK = 4096
 
 
@@ -37,12 +38,16 @@ class Source(NamedTuple):
 
 
 class Mirror:
-    """*folder* mirrors *top*. `left_out` is what did not fit the policy's limit; there it keeps its own."""
+    """*folder* mirrors *top*. `left_out` is what did not fit the policy's limit; there it keeps its own.
+
+    `prepared_at` is when a package was last installed or removed, or a secrets file written.
+    """
 
     def __init__(self, project: Project, policy: CheckPolicy, top: Path, folder: Path) -> None:
         self._project, self._policy, self._top, self._folder = project, policy, top, folder
         self._manifest = folder.with_name(folder.name + ".json")
         self.left_out: list[str] = []
+        self.prepared_at = 0.0
         self._secret_files: list[str] = []
 
     def update(self, deadline: float | None) -> None:
@@ -57,6 +62,8 @@ class Mirror:
         try:
             for path, source in sources.items():
                 if stat.S_ISDIR(source.status.st_mode):
+                    if _PACKAGES.search(path):
+                        self.prepared_at = max(self.prepared_at, source.status.st_mtime)
                     if path not in present:
                         (self._folder / path).mkdir(parents=True, exist_ok=True)
                 elif known.get(path) != [_stamp(path, source.status), present.get(path)]:
@@ -67,6 +74,7 @@ class Mirror:
                         # Without an entry it is copied, and so removed, again by the run after a kill.
                         if not _INSTALLED.search(path) and secrets.is_secret_file(path):
                             self._secret_files.append(path)
+                            self.prepared_at = max(self.prepared_at, source.status.st_mtime * source.ignored)
                         else:
                             made = _stamp(path, os.lstat(self._folder / path))
                             manifest[path] = [_stamp(path, source.status), made]
@@ -75,12 +83,9 @@ class Mirror:
                 write_atomically(self._manifest, json.dumps(manifest))
         if (self._top / ".git").is_file():  # its settings may name another folder as the worktree
             for setting in (["core.bare", "false"], ["core.worktree", ".."]):
+                command = ["config", "-f", f"{self._folder}/.git/config", *setting]
                 with suppress(git.SnapshotError):
-                    git.finish(
-                        git.start(
-                            self._folder.parent, ["config", "-f", f"{self._folder}/.git/config", *setting], {}
-                        )
-                    )
+                    git.finish(git.start(self._folder.parent, command, {}))
 
     def forget_secrets(self) -> None:
         """A check may need `.env`, but no copy of it stays."""
@@ -118,7 +123,8 @@ class Mirror:
                     self.left_out.append(path)
                     break
             else:
-                found, room = found | part, room - size
+                found |= part
+                room -= size
         return found
 
     def _ignored(self) -> set[str]:
@@ -153,7 +159,7 @@ class Mirror:
         target.parent.mkdir(parents=True, exist_ok=True)
         remove_tree(target)
         if stat.S_ISLNK(source.status.st_mode):
-            target.symlink_to(self._link(source.place, target), os.path.isdir(source.place))
+            target.symlink_to(self._link(source.place), os.path.isdir(source.place))
             return
         if path.startswith(_SHARED):
             with suppress(OSError):  # on another file system
@@ -165,17 +171,13 @@ class Mirror:
         if is_installed and (script := target.read_bytes()).startswith(b"#"):  # it names its Python by path
             target.write_bytes(script.replace(bytes(self._top) + b"/", bytes(self._folder) + b"/"))
 
-    def _link(self, link: str, target: Path) -> str:
+    def _link(self, link: str) -> str:
         """Where the copy of a link points: into the mirror if the link stays in the worktree."""
         text = os.readlink(link)
-        goal = Path(os.path.normpath(os.path.join(os.path.dirname(link), text)))
-        if goal.is_relative_to(self._top):
-            return (
-                os.path.relpath(self._folder / goal.relative_to(self._top), target.parent)
-                if os.path.isabs(text)
-                else text
-            )
-        return str(goal)
+        folder, name = os.path.split(os.path.normpath(os.path.join(os.path.dirname(link), text)))
+        if not (goal := Path(os.path.realpath(folder), name)).is_relative_to(self._top):
+            return str(goal)
+        return str(self._folder / goal.relative_to(self._top)) if os.path.isabs(text) else text
 
 
 def _entry(

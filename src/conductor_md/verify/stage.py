@@ -45,6 +45,10 @@ class Stage:
     def left_out(self) -> list[str]:
         return self._mirror.left_out
 
+    @property
+    def prepared_at(self) -> float:
+        return self._mirror.prepared_at
+
     @contextmanager
     def showing(self, tree: str, deadline: float | None) -> Iterator[None]:
         """Make the copy the snapshot *tree*, or without one the files as they are, with all that git ignores.
@@ -96,16 +100,12 @@ class Stage:
 
     def _redirected(self, env: dict[str, str]) -> dict[str, str]:
         """*env* with nothing in it that leads back to the project."""
-        top = str(self._top)
         env = {
             name: os.pathsep.join(map(self._in_copy, value.split(os.pathsep))) for name, value in env.items()
         }
         site = str(Path(__file__).with_name("site"))
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [site, env.get("PYTHONPATH")]))
-        env |= {
-            "CONDUCTOR_ORIGINAL": top,
-            "CONDUCTOR_COPY": str(self._folder),
-        }
+        env |= {"CONDUCTOR_ORIGINAL": str(self._top), "CONDUCTOR_COPY": str(self._folder)}
         env["GIT_CEILING_DIRECTORIES"] = str(self._slot)
         if (self.root / ".venv").exists() or "UV_PROJECT_ENVIRONMENT" in env:
             env["UV_NO_SYNC"] = "1"  # it would install the copy in place of the project

@@ -31,11 +31,16 @@ Run = Callable[[float, Path], Result]
 
 
 class Baseline(NamedTuple):
-    """`diff` leads from the files without the task `task`, whose wording is `text`, to those with it."""
+    """`diff` leads from the files without the task `task`, whose wording is `text`, to those with it.
+
+    Unless it is `exact`, the task has also changed files that no snapshot holds. It `began` at that time.
+    """
 
     diff: Diff
     task: str
     text: str
+    began: float
+    exact: bool
 
 
 class Limit(NamedTuple):
@@ -90,6 +95,7 @@ class Trials:
                 allowed = min(seconds, deadline - time.monotonic()) if deadline else seconds
                 if allowed <= 0:
                     raise TimeoutError
+                self._code = 1  # `_shell` knows better
                 result = run(allowed, log)._replace(command=command)
                 if result.outcome == "timeout" and allowed < seconds:
                     return result._replace(outcome="skipped", summary=TOO_SLOW), None
@@ -148,7 +154,11 @@ class Trials:
             result = result._replace(new=new, old=old)
             if found.is_worse or asked:
                 return result._replace(summary="\n".join(new)) if new and old else result
-            if found.is_whole:
+            # What no snapshot holds is the same in both runs, so a break there would pass for an old one.
+            if not baseline.exact or self.stage.prepared_at > baseline.began:
+                doubt = "it fails, and installed packages or ignored files have changed, so that may be new"
+                result = result._replace(old=())
+            elif found.is_whole:
                 return result._replace(outcome="old", summary="\n".join(old))
         if self.stage.left_out:
             doubt = f"it fails in the copy, which lacks {self.stage.left_out[0]} (over max-copy-mb)"
@@ -164,7 +174,10 @@ class Trials:
         return self._project.local_dir("state") / "checks"
 
     def _shown(self, found: Collection[Finding]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self._clean(str(each)) for each in list(found)[:FINDINGS_KEPT]))
+        """Those in the files that the task changed come first."""
+        changed = {change.path for change in self._baseline.diff.changes} if self._baseline else set()
+        first = sorted(found, key=lambda each: each.file not in changed)[:FINDINGS_KEPT]
+        return tuple(dict.fromkeys(self._clean(str(each)) for each in first))
 
     def _clean(self, text: str) -> str:
         return self._secrets.redact(self.stage.as_project(text))

@@ -53,6 +53,8 @@ def failed_tests(lines: Sequence[str], files: Files) -> tuple[list[Finding], set
         end = start + 1
         while end < len(lines) and end not in verdicts and end not in titles:
             is_deeper = not lines[end] or depth(lines[end]) > depth(lines[start])
+            # Mocha goes on with the stack of a cause, at the depth of the test's own line.
+            is_deeper |= lines[end].startswith(" ") and lines[end - 1].lstrip().startswith("at ")
             if not (is_deeper or end in details) or lines[end].startswith(("===", "⎯⎯⎯")):
                 break
             told.add(end)
