@@ -122,6 +122,7 @@ def test_no_secrets_file_stays_in_the_copy_and_the_copy_expires(repo):
     assert conductor.verify(checks="tests").status == "DONE"
     slot = slot_of(Conductor.load().workspace.project)
     assert (list(slot.rglob(".env")), len(list(slot.rglob("check.sh")))) == ([], 1)
+    assert [path.name for path in slot.glob("copy/*/.git/[Hc]*")] == ["HEAD"]
     drop_stages(30)
     assert slot.exists()
     os.utime(slot / "project", (1, 1))

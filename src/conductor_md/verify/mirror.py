@@ -26,7 +26,9 @@ from conductor_md.verify.snapshots import is_under
 _SHARED = (".git/objects/", ".git/lfs/objects/")
 _NOT_COPIED = (".git/worktrees", ".git/conductor", ".git/HEAD", ".git/index", ".git/index.lock")
 _NEEDED_MOST = ("node_modules", ".venv", "venv")
-_INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages)/")
+_KEPT_BY_A_TOOL = re.compile(r"(?:^|/)(?:node_modules|site-packages|\.git)(?:/|$)")
+# A remote's address may hold a token.
+_GIT_SETTINGS = re.compile(r"(?:^|/)\.git/(?:modules/.+/)?config(?:\.worktree)?$")
 _PACKAGES = re.compile(r"(?:^|/)(?:node_modules(?:/@[^/]+)?|site-packages)$")
 _BLOCK = 4096
 
@@ -72,7 +74,9 @@ class Mirror:
                     with suppress(FileNotFoundError, PermissionError):  # gone since, or not ours to read
                         self._copy(path, source, replaces=path in known)
                         # Without an entry it is copied, and so removed, again by the run after a kill.
-                        if not _INSTALLED.search(path) and secrets.is_secret_file(path):
+                        if _GIT_SETTINGS.search(path):
+                            self._secret_files.append(path)
+                        elif not _KEPT_BY_A_TOOL.search(path) and secrets.is_secret_file(path):
                             self._secret_files.append(path)
                             self.prepared_at = max(self.prepared_at, source.status.st_mtime * source.ignored)
                         else:
