@@ -151,10 +151,10 @@ def run_pause(args: Namespace) -> int:
     flag("--json", help="print JSON; accepts nothing without --yes"),
 )
 def run_trust(args: Namespace) -> int:
-    """Review and accept what .conductor/ may run.
+    """Review and accept what Conductor may run for this project.
 
-    Check commands, promptfoo files, Python tools and executor commands run only once you have accepted
-    them. The acceptance is kept outside the repository, and an edit to any of them ends it.
+    Check commands, promptfoo files, red-team configs, Python tools and executor commands run only once
+    you have accepted them. That is kept outside the repository, and an edit to any of them ends it.
     """
     conductor = _conductor(args)
     if (problem := conductor.workspace.check_policy.problem) and not args.revoke:
@@ -179,7 +179,7 @@ def run_trust(args: Namespace) -> int:
     if args.json:
         print_json(now)
     else:
-        print(f"{accepted} of {len(now)} accepted." if now else "Nothing under .conductor/ can run.")
+        print(f"{accepted} of {len(now)} accepted." if now else "This project has nothing to accept.")
     return int(accepted < len(now) and not args.revoke)
 
 
@@ -231,7 +231,11 @@ def run_rollback(args: Namespace) -> int:
     if args.json:
         print_json({**plan._asdict(), "done": done})
     elif done:
-        print("Done. `conductor rollback --undo` reverses it.")
+        print(
+            "Done. The task's changes are back."
+            if plan.undo
+            else "Done. `conductor rollback --undo` reverses it."
+        )
     return int(needed and not (done or args.dry_run))
 
 

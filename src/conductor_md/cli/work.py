@@ -111,8 +111,10 @@ def _print_verdict(verdict: Verdict) -> None:
         elif result.blocks:
             print(indent(style(result.summary), " " * 11))
     count = len(verdict.changed)
-    changed = f", {count} file{'s' * (count != 1)} changed" if verdict.tree else ""
-    print(f"{style(verdict.status, _COLOURS.get(verdict.status, 'yellow'))} ({verdict.drift}{changed})")
+    facts = [str(verdict.drift)] * (verdict.drift != "CLEAN")
+    facts += [f"{count} file{'s' * (count != 1)} changed"] * bool(verdict.tree)
+    status = style(verdict.status, _COLOURS.get(verdict.status, "yellow"))
+    print(f"{status} ({', '.join(facts)})" if facts else status)
     for reason in verdict.reasons:
         print(f"- {style(reason)}")
 

@@ -76,7 +76,9 @@ def reach_notice(rules: Rules, files: Sequence[str], dependents: Sequence[str]) 
 def loop_gate(rules: Rules, failures: int) -> Decision | None:
     if failures >= rules.limit("failures"):
         return Decision(
-            "loop", "deny", f"This task has failed {failures} times and is BLOCKED; the user decides."
+            "loop",
+            "deny",
+            f"This task has failed {failures} times, in any chat, and is BLOCKED; the user decides.",
         )
     return (
         Decision("loop", "notice", f"This task has failed before ({failures}x); try another way.")

@@ -106,7 +106,7 @@ def uninstall(draft: Draft, project: Project) -> frozenset[str]:
                 remedy = (
                     "only --purge deletes that file"
                     if needs_it
-                    else "it was kept, so take Conductor's part out yourself"
+                    else "that command stays, so take Conductor's part out of it yourself"
                 )
                 cause = f"a command that you wrote or changed uses {LAUNCHER}"
                 draft.problems.append(Problem(name, line, cause, remedy, "warning"))
@@ -121,8 +121,8 @@ def obstacle(project: Project, host: Host) -> str:
     """Why the hooks of *host* cannot run, as the files stand; empty if they can, or if it has none."""
     if host.hooks is None:
         return ""
-    if missing := [name for name in host_settings.missing_hooks(project.root, host) if is_vital(host, name)]:
-        return f"{host.hooks.file} is malformed or lacks {', '.join(missing)}"
+    if any(is_vital(host, name) for name in host_settings.missing_hooks(project.root, host)):
+        return f"{host.hooks.file} could not be given the hooks"
     if switch := host_settings.hooks_switch(project.root, host):
         return f"{switch} turns hooks off"
     with suppress(FileError):
