@@ -176,3 +176,59 @@ def test_a_repair_is_judged_even_if_the_host_does_not_mark_the_stop_as_a_retry(f
     time.sleep(0.02)  # file times come from a coarse clock
     failing.edit("src/app.py", "x = 2\n")
     assert (failing.stop("DONE"), failing.ending) == ({}, "DONE")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git add -A",
+        "git commit -qam price",
+        "git checkout -qb price",
+        "git mv notes.txt todo.txt",
+        "git rm -q notes.txt",
+        "mkdir -p out && echo 1 > out/run.log",
+    ],
+)
+def test_git_and_scratch_files_cast_no_doubt_on_an_old_failure(chat, command):
+    agent = at_work(chat, LINT, files=OLD | {"notes.txt": "later\n", ".gitignore": "out\n"})
+    agent.edit("src/app.py", "x = 2\n")
+    assert agent.run(command)
+    told = agent.stop("DONE")
+    assert agent.ending == "DONE", told
+
+
+def test_an_old_test_that_now_fails_earlier_is_not_called_old(chat):
+    files = {
+        "shop.py": "RATES = {'tax': 1}\n",
+        "test_shop.py": "from shop import RATES\ndef test_rates():\n    RATES['tax']\n    RATES['fee']\n",
+    }
+    agent = at_work(chat, TESTS, files=files)
+    agent.edit("shop.py", "RATES = {}\n")
+    told = agent.stop("DONE")["systemMessage"]
+    assert "now fails in another way: test_shop.py:3: test_rates: KeyError: 'tax'" in told
+    assert ("without this task too" in told, agent.ending) == (False, "DONE_WITH_CONCERNS")
+
+
+def test_a_module_that_cannot_be_imported_is_named(chat):
+    agent = at_work(chat, TESTS, files=SUITE)
+    agent.edit("shop.py", "import tariffs\n")
+    assert "No module named 'tariffs'" in agent.stop("DONE")["reason"]
+
+
+@pytest.mark.parametrize(("text", "ending"), [("on # still\n", "DONE"), ("off\n", "DONE_WITH_CONCERNS")])
+def test_a_task_that_edits_only_an_ignored_file_is_checked(chat, text, ending):
+    agent = at_work(
+        chat, "tests | grep -q on local.conf", files={".gitignore": "*.conf\n", "local.conf": "on"}
+    )
+    agent.edit("local.conf", "on # for now\n")
+    assert agent.run("grep -q on local.conf")
+    agent.edit("local.conf", text)
+    assert (bool(agent.stop("DONE")), agent.ending) == (ending != "DONE", ending)
+    assert "leave   local.conf  (git ignores it" in chat.repo.run("rollback", "--dry-run").out
+    assert_valid_logs(chat.repo)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("test", "tests"), ("tsts", "tests"), ("the lints", "lint")])
+def test_a_mistyped_waiver_is_answered(failing, typed, meant):
+    assert f"did you mean {meant!r}" in failing.say(f"waive {typed}: the server is down")
+    assert failing.events("override_made") == []

@@ -376,3 +376,11 @@ def test_the_stack_of_a_cause_belongs_to_its_failed_test(tmp_path):
     output += "      at add (a.js:1:1)\n  Caused by: Error: why\n      at sum (b.js:2:1)\n"
     report = read_report(output, 1, tmp_path)
     assert compare(report, report, {}, runs_tests=True).is_whole
+
+
+def test_a_message_of_several_lines_in_tap_is_the_cause(tmp_path):
+    output = "not ok 1 - adds\n  ---\n  error: |-\n    Expected values to be strictly equal:\n    \n"
+    output += "    1 !== 2\n    \n  code: 'ERR_ASSERTION'\n  ...\n"
+    assert shown(read_report(output, 1, tmp_path).findings) == [
+        "adds: Expected values to be strictly equal: 1 !== 2"
+    ]

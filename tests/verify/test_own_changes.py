@@ -205,7 +205,7 @@ MOVES = {
 def test_the_only_copy_of_a_moved_file_stays(repo, agent, move, source):
     repo.write(source, PRECIOUS)
     agent(f"echo task > task.txt && {MOVES[move].format(source)}")
-    [(path, reason)] = roll_back(repo, "--overwrite").items()
+    [(path, reason)] = (left for left in roll_back(repo, "--overwrite").items() if left[0] != source)
     assert (repo.read(path).startswith(PRECIOUS), "only copy" in reason) == (True, True)
     assert "task.txt" not in texts(repo)
 
@@ -216,7 +216,9 @@ def test_so_does_that_of_a_file_that_is_younger_than_the_task(repo, move):
     write(chat, "task.txt", "task")
     repo.write("notes/todo.md", PRECIOUS)
     shell(chat, MOVES[move].format("notes/todo.md"))
-    [path] = roll_back(repo)
+    left = roll_back(repo)
+    assert "no copy" in left.pop("notes/todo.md")
+    [path] = left
     assert repo.read(path).startswith(PRECIOUS)
 
 
@@ -290,6 +292,18 @@ def test_on_another_branch_it_refuses_and_back_on_its_own_it_works(repo, agent, 
     sh("rm mine.txt && git switch -q feature")
     roll_back(repo, *["--undo"] * undo)
     assert sorted(texts(repo)) == ["app.txt", "feature.txt", *["task.txt"] * undo]
+
+
+def test_a_renamed_branch_is_the_same_branch_and_a_deleted_one_is_not(repo, agent):
+    sh("git branch other && git checkout -qb feature")
+    agent("echo more >> app.txt")
+    sh("git branch -m nicer")
+    assert repo.run("rollback", "--dry-run", "--json").json["restored"] == ["app.txt"]
+    sh("git checkout -q other && git branch -qD nicer")
+    refused = repo.run("rollback", "--yes")
+    assert (refused.code, "no branch has that name now" in refused.err) == (2, True)
+    sh("git checkout -qb feature")
+    assert (repo.run("rollback", "--yes").code, repo.read("app.txt")) == (0, APP)
 
 
 def test_work_that_the_agent_carries_to_a_new_branch_is_rolled_back_there(repo):

@@ -58,9 +58,19 @@ def gate(
             watch(current, action, decision)
         elif current and action.changes and decision.decision != "deny":
             checkpoint(workspace, current.id)
-        if decision.allowed and current and (new := sorted(set(action.files) - set(current.written))):
-            log.of(current.session).append("files_written", {"task": current.id, "paths": new})
+        if decision.allowed and current:
+            _record_writes(workspace, current, set(action.files))
     return decision
+
+
+def _record_writes(workspace: Workspace, task: Task, files: set[str]) -> None:
+    """Each file once, and again after a check: no snapshot shows that an ignored one has changed since."""
+    log, new = workspace.log.of(task.session), files - set(task.written)
+    latest = log.events("files_written", "verified", "check_ran", last=1) if new != files else []
+    if latest and latest[0].type != "files_written":
+        new = files
+    if new:
+        log.append("files_written", {"task": task.id, "paths": sorted(new)})
 
 
 def answer(

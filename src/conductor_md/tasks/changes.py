@@ -9,7 +9,7 @@ from conductor_md.verify.diff import Diff
 from conductor_md.verify.edits import ConflictError, Edit, by_path, without
 from conductor_md.verify.git import SnapshotError
 from conductor_md.verify.journal import Record
-from conductor_md.verify.snapshots import GONE, Moment
+from conductor_md.verify.snapshots import GONE, Moment, is_under
 from conductor_md.verify.spans import visible
 from conductor_md.workspace import Workspace
 
@@ -18,7 +18,8 @@ class Work(NamedTuple):
     """`diff` leads from the files without the work to the snapshot `tree`.
 
     With a `doubt`, the changes are inferred or, without a `diff`, unknown. `is_own` says that they were
-    recorded, so that the old side of the diff is the project as it would be without the task.
+    recorded, so that the old side of the diff is the project as it would be without the task, but for the
+    `ignored` files that it wrote.
     """
 
     diff: Diff | None = None
@@ -26,6 +27,7 @@ class Work(NamedTuple):
     changed: tuple[str, ...] = ()
     doubt: str = ""
     is_own: bool = False
+    ignored: tuple[str, ...] = ()
 
 
 def work_of(workspace: Workspace, task: Task | None) -> Work:
@@ -72,6 +74,14 @@ def edits_of(workspace: Workspace, records: Sequence[Record], tree: str) -> dict
     return by_path(visible(workspace.snapshots, [edit for record in records for edit in record.edits], tree))
 
 
+def ignored_writes(workspace: Workspace, task: Task, tree: str) -> tuple[str, ...]:
+    """The files that *task* and its subtasks told the gate of, and that git ignores or did at first."""
+    snapshots, first = workspace.snapshots, (checkpoint_of(workspace, task) or {}).get("tree")
+    ignored = snapshots.ignored(tree) | snapshots.ignored(first or tree)
+    written = {path for each in with_subtasks(workspace, task) for path in each.written}
+    return tuple(sorted(path for path in written if is_under(path, ignored)))
+
+
 def _own_work(workspace: Workspace, task: Task) -> Work:
     snapshots = workspace.snapshots
     now = snapshots.moment()
@@ -86,7 +96,7 @@ def _own_work(workspace: Workspace, task: Task) -> Work:
     is_blind = any(record.kind == "blind" for record in records)
     doubt = "what the task's commands changed is not known: no snapshot could be taken in time" * is_blind
     work = _read(Diff(snapshots, snapshots.altered(now.tree, before), now.tree), doubt)
-    return work._replace(is_own=not is_blind)
+    return work._replace(is_own=not is_blind, ignored=ignored_writes(workspace, task, now.tree))
 
 
 def _read(diff: Diff, doubt: str = "") -> Work:

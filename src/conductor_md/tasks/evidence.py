@@ -18,7 +18,6 @@ from conductor_md.verify.criteria import check_criterion
 from conductor_md.verify.expiry import expire
 from conductor_md.verify.promptfoo import load_assertions
 from conductor_md.verify.repairs import load_repairs
-from conductor_md.verify.snapshots import is_under
 from conductor_md.verify.stage import Stage, drop_stages
 from conductor_md.verify.trials import Baseline, Limit, Trials
 from conductor_md.verify.verdict import Evidence, Result, Verdict, judge, outside
@@ -42,7 +41,7 @@ def verify(
         return _conclude(
             workspace, found, work, Evidence(work.tree, work.changed, results, doubts=doubts), "named"
         )
-    known = [result for result in _known(workspace, found, work.tree) if result.passes]
+    known = [result for result in _known(workspace, found, work) if result.passes]
     evidence = _gather(
         workspace, found, work, _bench(workspace, found, work, known, None), "cheap" if cheap else "slow"
     )
@@ -59,7 +58,7 @@ def verify_turn(workspace: Workspace, task: Task, work: Work, *, claimed: bool) 
     """Check *work* while the user waits. Only a claim is worth the slow checks, or a second try."""
     seconds = workspace.check_policy.stop_seconds
     limit = Limit(seconds, _too_slow(workspace, seconds))
-    known = _known(workspace, task, work.tree)
+    known = _known(workspace, task, work)
     known = [result for result in known if result.passes or not claimed or result.command in limit.too_slow]
     bench = _bench(workspace, task, work, known, limit)
     return _conclude(
@@ -93,8 +92,7 @@ def _bench(
     project, rules = workspace.project, workspace.rules(task and task.profile)
     baseline = None
     if task and work.diff and work.is_own:
-        is_held = all(change.copied for change in work.diff.changes)
-        exact = is_held and not _any_ignored(workspace, work.tree, task.written)
+        exact = all(change.copied for change in work.diff.changes) and not work.ignored
         baseline = Baseline(work.diff, task.id, task.text, began(task), exact)
     stage = Stage(project, workspace.check_policy, workspace.snapshots)
     trials = Trials(project, stage, work.tree, baseline, limit, workspace.options.progress)
@@ -102,14 +100,9 @@ def _bench(
     return Bench(project, work.diff, rules.profile, rules.domain, trials, known, waived)
 
 
-def _any_ignored(workspace: Workspace, tree: str, paths: Sequence[str]) -> bool:
-    ignored = workspace.snapshots.ignored(tree) if paths else set()
-    return any(is_under(path, ignored) for path in paths)
-
-
 def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, up_to: str) -> Evidence:
     doubts, results = [work.doubt] if work.doubt else [], []
-    due = task is None or bool(work.changed or doubts)
+    due = task is None or bool(work.changed or work.ignored or doubts)
     if task and task.mode != "execute":
         # Its notes need no checks, and without a checkpoint the edits may well be the user's.
         if not outside(work.changed, [], _free_paths(workspace)):
@@ -124,7 +117,7 @@ def _gather(workspace: Workspace, task: Task | None, work: Work, bench: Bench, u
     for name in (policy.FILE, promptfoo.ASSERTIONS_FILE):
         if f".conductor/{name}" in work.changed:
             doubts.append(f".conductor/{name} changed during the task")
-    idle = task.mode == "execute" and not (work.changed or work.doubt)
+    idle = task.mode == "execute" and not (work.changed or work.ignored or work.doubt)
     if idle and workspace.snapshots.committed_since(began(task)):
         idle, doubts = False, [*doubts, "HEAD has moved, but no file has changed"]
     tests = workspace.check_policy.named(["tests"])
@@ -162,7 +155,7 @@ def _conclude(workspace: Workspace, task: Task | None, work: Work, evidence: Evi
             doubt = f"{min(edited)} changed while the checks ran; verify again"
             evidence = evidence._replace(doubts=[*evidence.doubts, doubt])
     verdict = judge(task and task.id, evidence)
-    if task and (verdict.changed or scope in ("full", "named")):
+    if task and (verdict.changed or work.ignored or scope in ("full", "named")):
         lists = {"changed": verdict.changed, "extra": verdict.extra, "made": ()}
         data = plain(verdict) | {key: list(paths[:PATHS_RECORDED]) for key, paths in lists.items()}
         data["scope"] = scope
@@ -177,11 +170,12 @@ def _events(workspace: Workspace, task: Task, *types: EventType) -> list[dict[st
     ]
 
 
-def _known(workspace: Workspace, task: Task | None, tree: str) -> list[Result]:
-    """How each command last ended on *tree*, whether Conductor ran it or the agent did."""
+def _known(workspace: Workspace, task: Task | None, work: Work) -> list[Result]:
+    """How each command last ended on the files as they are, whether Conductor ran it or the agent did."""
+    tree, ignored = work.tree, set(work.ignored)
     latest: dict[tuple[str, str], Result | None] = {}
     for data in _events(workspace, task, "verified", "check_ran", "files_written") if task and tree else ():
-        if _any_ignored(workspace, tree, data.get("paths", ())):  # an edit that leaves the snapshot as it was
+        if ignored.intersection(data.get("paths", ())):  # an edit that leaves the snapshot as it was
             latest.clear()
         if data.get("tree") != tree:
             continue

@@ -95,7 +95,8 @@ def end_turn(
     if task.mode == "execute" and not checkpoint_of(workspace, task):
         return Outcome(task.id, "OPEN", ("no tool has changed anything",))
     work = work_of(workspace, task)
-    if task.mode == "execute" and not (work.changed or (work.diff and work.doubt) or may_be_mended):
+    has_worked = work.changed or work.ignored or (work.diff and work.doubt)
+    if task.mode == "execute" and not (has_worked or may_be_mended):
         return Outcome(task.id, "OPEN", ("no file has changed",))  # such as running the tests, or a push
     verdict = verify_turn(workspace, task, work, claimed=bool(claim))
     if may_be_mended:

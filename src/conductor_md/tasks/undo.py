@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from conductor_md.project.errors import ConductorError
 from conductor_md.project.files import write_atomically
 from conductor_md.session.state import Task
-from conductor_md.tasks.changes import edits_of, history, with_subtasks
+from conductor_md.tasks.changes import edits_of, history, ignored_writes, with_subtasks
 from conductor_md.tasks.checkpoints import checkpoint_of
 from conductor_md.verify import last_copies
 from conductor_md.verify.diff import Diff
@@ -21,6 +21,7 @@ from conductor_md.verify.snapshots import Moment, Snapshots
 from conductor_md.workspace import Workspace
 
 EDITED_SINCE = "it has been changed since"
+IGNORED = "git ignores it, so there is no copy"
 NOT_SURELY = "the change may be someone else's"
 
 
@@ -55,10 +56,7 @@ def plan_rollback(workspace: Workspace, id: str | None, undo: bool, overwrite: b
     now = snapshots.moment()
     edits, branch = (_last_rollback if undo else _own_edits)(workspace, task, now)
     if branch and branch != now.branch:
-        where = f"the branch {branch}" if branch != "HEAD" else "a detached HEAD"
-        raise ConductorError(
-            f"task {task.id} worked on {where}, whose files do not belong here; switch back first"
-        )
+        _require_branch(snapshots, task, branch)
     changes, kept, present = [], {}, snapshots.entries(now.tree, edits)
     for path, entry in present.items():
         wanted, reason = _wanted(snapshots, entry, edits[path], overwrite)
@@ -74,6 +72,8 @@ def plan_rollback(workspace: Workspace, id: str | None, undo: bool, overwrite: b
     ):
         kept |= more
         changes = [change for change in changes if change.path not in more]
+    if not undo:
+        kept |= dict.fromkeys(set(ignored_writes(workspace, task, now.tree)) - edits.keys(), IGNORED)
     return Rollback(
         task.id,
         undo,
@@ -135,6 +135,20 @@ def _chosen(workspace: Workspace, id: str | None, undo: bool) -> Task:
     busy = {span.task for span in journal.spans()}
     worked = (id for id in ids if undo or id in busy or journal.of(id) or not journal.has(id))
     return workspace.task(next(worked, ids[0]))
+
+
+def _require_branch(snapshots: Snapshots, task: Task, branch: str) -> None:
+    """Refuse, unless *branch* is an earlier name of the one that is checked out."""
+    ref = f"refs/heads/{branch}"
+    where, remedy = f"the branch {branch}" if branch != "HEAD" else "a detached HEAD", "switch back first"
+    if branch != "HEAD" and ref not in snapshots.ask("for-each-ref", "--format=%(refname)", ref).split():
+        with suppress(SnapshotError):  # there is no commit yet
+            current = snapshots.ask("rev-parse", "--symbolic-full-name", "HEAD").strip()
+            moves = snapshots.ask("reflog", "--no-show-signature", "--format=%gs", current, "--")
+            if current != "HEAD" and f"renamed {ref} to " in moves:
+                return
+        remedy = "no branch has that name now, so switch to its new one, or make it again first"
+    raise ConductorError(f"task {task.id} worked on {where}, whose files do not belong here; {remedy}")
 
 
 def _own_edits(workspace: Workspace, task: Task, now: Moment) -> tuple[dict[str, list[Edit]], str]:

@@ -23,16 +23,18 @@ _VARIES = re.compile(
 
 class Comparison(NamedTuple):
     """`is_worse` even with nothing `new` when the runs differ in another way. `is_whole` says that the old
-    failures hide nothing, and that nothing else has changed which could be a failure."""
+    failures hide nothing, and that nothing else has changed which could be a failure. The `altered` ones
+    are old tests that now fail in another place or with another error."""
 
     new: Sequence[Finding]
     old: Sequence[Finding]
     is_worse: bool
     is_whole: bool
+    altered: Sequence[Finding]
 
 
 class _Known(NamedTuple):
-    """What stays the same of a `finding` from run to run. `detail` is its line's text or a test's error."""
+    """What stays the same of a `finding` from run to run. `detail` is its line's text, and a test's error."""
 
     name: str
     file: str
@@ -46,7 +48,8 @@ def compare(before: Report, after: Report, moved: Mapping[str, str], *, runs_tes
     bare = {basename(new): basename(old) for new, old in moved.items() if new.endswith("_test.go")}
     moved = {**bare, **moved}
     was, now = _recognised(before), _recognised(after)
-    new, is_doubtful = _new_findings(was, now, moved)
+    new, altered = _new_findings(was, now, moved)
+    is_doubtful = bool(altered)
     old = list((Counter(now) - Counter(new)).elements())
     if not all(each.is_warning for each in now):  # whether a warning fails the check cannot be told then
         is_doubtful |= any(each.is_warning and each.cause.startswith("warning") for each in new)
@@ -68,7 +71,8 @@ def compare(before: Report, after: Report, moved: Mapping[str, str], *, runs_tes
     is_worse = bool(new) or after.failed > before.failed or (after.code != before.code and not has_fewer)
     is_worse |= bool(before.findings) and not after.findings  # those are gone, so it fails for another reason
     is_doubtful |= after.may_hide or after.passed < before.passed or after.code > before.code
-    return Comparison(new, old, is_worse, bool(old) and (has_tests or not runs_tests) and not is_doubtful)
+    is_whole = bool(old) and (has_tests or not runs_tests) and not is_doubtful
+    return Comparison(new, old, is_worse, is_whole, altered)
 
 
 def _recognised(report: Report) -> list[Finding]:
@@ -77,8 +81,8 @@ def _recognised(report: Report) -> list[Finding]:
 
 def _new_findings(
     was: Sequence[Finding], now: Sequence[Finding], moved: Mapping[str, str]
-) -> tuple[list[Finding], bool]:
-    """Also whether an old test now fails in another file or with another error, and so may be a new one."""
+) -> tuple[list[Finding], list[Finding]]:
+    """The new ones and the altered ones."""
     left, new = [_known_by(each, {}) for each in was], [_known_by(each, moved) for each in now]
     # Of like findings in a file, the old one has the same line, or else an edited one in the same spot.
     left, new = _unpaired(left, new, lambda each: (each.name, each.file, each.detail, each.finding.above))
@@ -87,7 +91,7 @@ def _new_findings(
         left, new, lambda each: (each.name, each.file, each.finding.above, each.finding.test and each.detail)
     )
     _, unlike = _unpaired([each for each in left if each.finding.test], new, lambda each: each.name)
-    return [each.finding for each in unlike], len(unlike) < len(new)
+    return [each.finding for each in unlike], [each.finding for each in Counter(new) - Counter(unlike)]
 
 
 def _known_by(each: Finding, moved: Mapping[str, str]) -> _Known:
@@ -98,7 +102,7 @@ def _known_by(each: Finding, moved: Mapping[str, str]) -> _Known:
     error = re.match(r"(?!Assertion)[\w.]+(?:Error|Exception)\b", each.cause)
     # What looks like a hash or a time in an ID is a parameter, which tells two tests apart.
     name = _steady(name, moved, _TEMPORARY if "::" in name else _VARIES)
-    return _Known(name, file, error[0] if error else each.source, each)
+    return _Known(name, file, f"{error[0]} {each.source}" if error else each.source, each)
 
 
 def _new_lines(

@@ -150,14 +150,16 @@ class Trials:
             found = findings.compare(report, after, self._moved, runs_tests=result.name == "tests")
             asked = to_repair(self._project, baseline.text, result.name, report.findings, found.old)
             new = self._shown([*found.new, *asked])
-            old = self._shown(list(filterfalse(set(asked).__contains__, found.old)))
+            old = self._shown(list(filterfalse({*asked, *found.altered}.__contains__, found.old)))
             result = result._replace(new=new, old=old)
             if found.is_worse or asked:
                 return result._replace(summary="\n".join(new)) if new and old else result
             # What no snapshot holds is the same in both runs, so a break there would pass for an old one.
             if not baseline.exact or self.stage.prepared_at > baseline.began:
                 doubt = "it fails, and installed packages or ignored files have changed, so that may be new"
-                result = result._replace(old=())
+                doubt, result = "".join([doubt, *(f": {line}" for line in old[:1])]), result._replace(old=())
+            elif found.altered:
+                doubt = f"a test that failed before now fails in another way: {self._shown(found.altered)[0]}"
             elif found.is_whole:
                 return result._replace(outcome="old", summary="\n".join(old))
         if self.stage.left_out:

@@ -115,7 +115,8 @@ def judge(task: str | None, evidence: Evidence) -> Verdict:
 
 
 def some_of(findings: Sequence[str], shown: int = FINDINGS_SHOWN) -> str:
-    return "; ".join(findings[:shown]) + f"; and {len(findings) - shown} more" * (len(findings) > shown)
+    listed = "; ".join(each.removesuffix(".") for each in findings[:shown])
+    return listed + f"; and {len(findings) - shown} more" * (len(findings) > shown)
 
 
 def reason_of(result: Result) -> str:

@@ -125,8 +125,12 @@ def _verdicts(lines: Sequence[str], details: set[int], files: Files) -> Iterator
 
 
 def _located(test: Finding, story: Sequence[str], files: Files) -> Finding:
-    start = next((number for number, line in enumerate(story) if _CAUSE.match(line)), len(story))
-    near = (line for line in story[start : start + 5] if line and not EXCERPT.match(line))
+    causes = [number for number, line in enumerate(story) if _CAUSE.match(line)] or [len(story)]
+    # Pytest marks the error itself, which may come after other words about it.
+    start = next((n for n in causes if "".join(story[n : n + 1]).startswith("E  ")), causes[0])
+    near = [line for line in story[start : start + 5] if line and not EXCERPT.match(line)]
+    if near and near[0].endswith("error: |-"):  # in TAP, the message is the block below
+        near = [line for line in near if depth(line) > depth(near[0])]
     said = [line.removeprefix("E ").strip() for line in near] or [""]
     goes_on = said[0].endswith(":") or said[0].startswith(("Expected", "assertion", "Failure/"))
     cause = test.cause or " ".join(said[: 3 if goes_on else 1])
@@ -136,7 +140,8 @@ def _located(test: Finding, story: Sequence[str], files: Files) -> Finding:
     if test.line or not places:
         return test._replace(cause=cause)
     place, first = (own or places)[0], next(filter(None, story)).strip()
-    return Finding(test.test, place.file, place.line, cause or (place.after if not place.before else first))
+    cause = cause or (place.after if not place.before else first)
+    return files.finding(place.file, place.line, cause, test.test)
 
 
 def _once_each(found: Sequence[tuple[Finding, str]]) -> list[Finding]:
