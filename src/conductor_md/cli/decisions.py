@@ -231,11 +231,7 @@ def run_rollback(args: Namespace) -> int:
     if args.json:
         print_json({**plan._asdict(), "done": done})
     elif done:
-        print(
-            "Done. The task's changes are back."
-            if plan.undo
-            else "Done. `conductor rollback --undo` reverses it."
-        )
+        print("Done." if plan.undo else "Done. `conductor rollback --undo` reverses it.")
     return int(needed and not (done or args.dry_run))
 
 
