@@ -86,11 +86,11 @@ def _override(planner: Planner, chat: Chat, order: Order) -> str:
 
 def _waive(workspace: Workspace, chat: Chat, order: Order) -> str:
     """ "Waive the fee for members" is a task, so only the name of a check, or nearly, makes it an order."""
-    from difflib import get_close_matches  # noqa: PLC0415 - few prompts get here
+    from rapidfuzz import fuzz
 
     name = "-".join(word for word in order.words if word not in ("the", "check"))
     task = workspace.log.task()
-    if not (task and get_close_matches(name, workspace.check_policy.names, cutoff=0.8)):
+    if not (task and any(fuzz.ratio(name, known) >= 80 for known in workspace.check_policy.names)):
         return ""
     waive(workspace, name, why=order.why)
     return chat("waived", subject=name, id=task.id)

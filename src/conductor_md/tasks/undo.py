@@ -56,7 +56,7 @@ def plan_rollback(workspace: Workspace, id: str | None, undo: bool, overwrite: b
     now = snapshots.moment()
     edits, branch = (_last_rollback if undo else _own_edits)(workspace, task, now)
     if branch and branch != now.branch:
-        _require_branch(snapshots, task, branch)
+        _require_branch(snapshots, task, branch, now.branch)
     changes, kept, present = [], {}, snapshots.entries(now.tree, edits)
     for path, entry in present.items():
         wanted, reason = _wanted(snapshots, entry, edits[path], overwrite)
@@ -137,16 +137,14 @@ def _chosen(workspace: Workspace, id: str | None, undo: bool) -> Task:
     return workspace.task(next(worked, ids[0]))
 
 
-def _require_branch(snapshots: Snapshots, task: Task, branch: str) -> None:
-    """Refuse, unless *branch* is an earlier name of the one that is checked out."""
+def _require_branch(snapshots: Snapshots, task: Task, branch: str, current: str) -> None:
+    """Refuse, unless *branch* is an earlier name of the *current* one."""
     ref = f"refs/heads/{branch}"
     where, remedy = f"the branch {branch}" if branch != "HEAD" else "a detached HEAD", "switch back first"
     if branch != "HEAD" and ref not in snapshots.ask("for-each-ref", "--format=%(refname)", ref).split():
-        with suppress(SnapshotError):  # there is no commit yet
-            current = snapshots.ask("rev-parse", "--symbolic-full-name", "HEAD").strip()
-            moves = snapshots.ask("reflog", "--no-show-signature", "--format=%gs", current, "--")
-            if current != "HEAD" and f"renamed {ref} to " in moves:
-                return
+        reflog = ("reflog", "--no-show-signature", "--format=%gs", current, "--")
+        if current not in ("", "HEAD") and f"renamed {ref} to " in snapshots.ask(*reflog):
+            return
         remedy = "no branch has that name now, so switch to its new one, or make it again first"
     raise ConductorError(f"task {task.id} worked on {where}, whose files do not belong here; {remedy}")
 

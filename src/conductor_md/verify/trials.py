@@ -157,7 +157,8 @@ class Trials:
             # What no snapshot holds is the same in both runs, so a break there would pass for an old one.
             if not baseline.exact or self.stage.prepared_at > baseline.began:
                 doubt = "it fails, and installed packages or ignored files have changed, so that may be new"
-                doubt, result = "".join([doubt, *(f": {line}" for line in old[:1])]), result._replace(old=())
+                doubt += f": {old[0]}" if old else ""
+                result = result._replace(old=())
             elif found.altered:
                 doubt = f"a test that failed before now fails in another way: {self._shown(found.altered)[0]}"
             elif found.is_whole:

@@ -125,9 +125,10 @@ def _verdicts(lines: Sequence[str], details: set[int], files: Files) -> Iterator
 
 
 def _located(test: Finding, story: Sequence[str], files: Files) -> Finding:
-    causes = [number for number, line in enumerate(story) if _CAUSE.match(line)] or [len(story)]
+    causes = [number for number, line in enumerate(story) if _CAUSE.match(line)]
     # Pytest marks the error itself, which may come after other words about it.
-    start = next((n for n in causes if "".join(story[n : n + 1]).startswith("E  ")), causes[0])
+    marked = [number for number in causes if story[number].startswith("E  ")]
+    start = min(marked or causes, default=len(story))
     near = [line for line in story[start : start + 5] if line and not EXCERPT.match(line)]
     if near and near[0].endswith("error: |-"):  # in TAP, the message is the block below
         near = [line for line in near if depth(line) > depth(near[0])]
