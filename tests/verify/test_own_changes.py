@@ -202,10 +202,13 @@ MOVES = {
 
 @pytest.mark.parametrize("source", ["notes/todo.md", ".env"])
 @pytest.mark.parametrize("move", MOVES)
-def test_the_only_copy_of_a_moved_file_stays(repo, agent, move, source):
+def test_the_only_copy_of_a_moved_file_stays(request, repo, agent, move, source):
     repo.write(source, PRECIOUS)
     agent(f"echo task > task.txt && {MOVES[move].format(source)}")
-    [(path, reason)] = (left for left in roll_back(repo, "--overwrite").items() if left[0] != source)
+    left = roll_back(repo, "--overwrite")
+    if request.node.callspec.params["agent"] == "hooks":  # only the gate hears of an ignored file
+        assert left.pop(source) == "git ignores it, so there is no copy"
+    [(path, reason)] = left.items()
     assert (repo.read(path).startswith(PRECIOUS), "only copy" in reason) == (True, True)
     assert "task.txt" not in texts(repo)
 
